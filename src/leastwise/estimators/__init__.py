@@ -1,0 +1,1 @@
+"""The six methods as scikit-learn estimators."""

@@ -1,0 +1,1 @@
+"""Moments, factorisations, compensated arithmetic and the thread pool."""

@@ -1,0 +1,10 @@
+"""Array types and the unit of rounding."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+EPS = float(np.finfo(np.float64).eps)

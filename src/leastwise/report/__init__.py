@@ -1,0 +1,1 @@
+"""Rendering: terminal text, figures and HTML."""

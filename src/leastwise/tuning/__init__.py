@@ -1,0 +1,1 @@
+"""Folds, candidate grids and searches."""
