@@ -8,3 +8,10 @@ Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 EPS = float(np.finfo(np.float64).eps)
+
+
+def frozen(array: NDArray) -> NDArray:
+    """A read-only view, so that kernels compile once for writable and read-only input."""
+    view = array.view()
+    view.setflags(write=False)
+    return view

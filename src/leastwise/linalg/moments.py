@@ -1,0 +1,101 @@
+"""Mergeable weighted moments of [X y]: one pass serves every fold and every penalty."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from leastwise.linalg.arrays import Floats, Indices
+from leastwise.linalg.rows import Mean, Rows, centre_on_mean
+from leastwise.linalg.threads import parallel_map, spans
+
+_REGION_CELLS = 1 << 19
+
+
+@dataclass(frozen=True)
+class Moments:
+    """The mean m of the rows zᵢ = [xᵢ yᵢ], and their scatter Σ wᵢ (zᵢ − m)(zᵢ − m)ᵀ."""
+
+    mean: Mean
+    scatter: Floats
+
+    def about(self, point: Mean) -> Floats:
+        """Σ wᵢ (zᵢ − point)(zᵢ − point)ᵀ."""
+        gap = self.mean.minus(point)
+        return self.scatter + self.mean.weight * np.outer(gap, gap)
+
+
+def merge(parts: Sequence[Moments]) -> Moments:
+    """The moments of all the parts' rows. Only sums of squares are added, so nothing cancels."""
+    if len(parts) == 1:
+        return parts[0]
+    within = parts[0].scatter + parts[1].scatter
+    for part in parts[2:]:
+        within += part.scatter
+    return _pool([part.mean for part in parts], within)
+
+
+def moments_of(rows: Rows) -> Moments:
+    regions = spans(len(rows), _region_size(rows.width, 1))
+    if len(regions) == 1:
+        return _accumulate(rows)
+    return merge(parallel_map(lambda region: _accumulate(rows.take(region)), regions))
+
+
+def moments_of_groups(rows: Rows, groups: Sequence[Indices]) -> list[Moments]:
+    """The moments of each group of rows. Each group's indices are sorted, and none is empty."""
+    # All groups of a region are read in turn, while that region is still in the cache.
+    regions = spans(len(rows), _region_size(rows.width, len(groups)))
+    edges = [0, *(region.stop for region in regions)]
+    cuts = [np.searchsorted(group, edges) for group in groups]
+    tasks = [
+        (number, groups[number][cut[region] : cut[region + 1]])
+        for region in range(len(regions))
+        for number, cut in enumerate(cuts)
+        if cut[region] < cut[region + 1]
+    ]
+    results = parallel_map(lambda task: _accumulate(rows.take(task[1])), tasks)
+    parts: list[list[Moments]] = [[] for _ in groups]
+    for (number, _), result in zip(tasks, results, strict=True):
+        parts[number].append(result)
+    return [merge(part) for part in parts]
+
+
+def complements(parts: Sequence[Moments]) -> list[Moments]:
+    """For each part, the moments of all the others. Subtracting would cancel around an outlier."""
+    before, after = [parts[0]], [parts[-1]]
+    for position in range(1, len(parts) - 1):
+        before.append(merge([before[-1], parts[position]]))
+        after.append(merge([parts[-1 - position], after[-1]]))
+    after.reverse()
+    middle = [merge(pair) for pair in zip(before[:-1], after[1:], strict=True)]
+    return [after[0], *middle, before[-1]]
+
+
+def _region_size(width: int, groups: int) -> int:
+    # The second bound keeps the partial results to a small share of the input's size.
+    return max(_REGION_CELLS // (width + 1), 12 * width * groups, 1024 * groups)
+
+
+def _accumulate(rows: Rows) -> Moments:
+    first, *others = rows.blocks()
+    block, mean = centre_on_mean(first)
+    means, within = [mean], block.T @ block
+    for part in others:
+        block, mean = centre_on_mean(part)
+        means.append(mean)
+        within += block.T @ block
+    return _pool(means, within) if others else Moments(mean, within)
+
+
+def _pool(means: Sequence[Mean], within: Floats) -> Moments:
+    weights = np.array([mean.weight for mean in means])
+    origin = means[int(weights.argmax())].origin
+    gaps = np.array([mean.origin for mean in means]) - origin
+    gaps += np.array([mean.offset for mean in means])
+    total = float(weights.sum())
+    offset = weights @ gaps / total
+    gaps -= offset
+    gaps *= np.sqrt(weights)[:, None]
+    within += gaps.T @ gaps
+    return Moments(Mean(total, origin, offset), within)

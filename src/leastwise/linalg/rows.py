@@ -1,0 +1,139 @@
+"""Weighted rows of [X y], and centred blocks of them that fit in the cache."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leastwise.linalg.arrays import Floats, Indices, frozen
+from leastwise.linalg.jit import kernel
+from leastwise.linalg.threads import spans
+
+_NO_WEIGHTS = frozen(np.empty(0))
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows `index` (all, if None) of X and y, with positive weights (all 1, if None).
+
+    X may be float32 and in any memory order. Selecting rows copies nothing.
+    """
+
+    X: Floats
+    y: Floats
+    weights: Floats | None = None
+    index: Indices | None = None
+
+    def __len__(self) -> int:
+        return len(self.y if self.index is None else self.index)
+
+    @property
+    def width(self) -> int:
+        return self.X.shape[1]
+
+    def positions(self, part: slice = slice(None)) -> Indices:
+        """Where these rows lie in X."""
+        return np.arange(*part.indices(len(self))) if self.index is None else self.index[part]
+
+    def take(self, which: Indices | slice) -> "Rows":
+        if isinstance(which, slice):
+            return Rows(self.X, self.y, self.weights, self.positions(which))
+        return Rows(self.X, self.y, self.weights, which if self.index is None else self.index[which])
+
+    def dense(self) -> "Rows":
+        """The same rows as plain float64 arrays with no index."""
+        which = slice(None) if self.index is None else self.index
+        weights = None if self.weights is None else self.weights[which]
+        return Rows(self.X[which].astype(np.float64, copy=False), self.y[which], weights)
+
+    def targets(self) -> Floats:
+        return self.y if self.index is None else self.y[self.index]
+
+    def row_weights(self) -> Floats:
+        if self.weights is None:
+            return np.ones(len(self))
+        return self.weights if self.index is None else self.weights[self.index]
+
+    def blocks(self) -> list["Rows"]:
+        """Parts that stay in the cache, yet are tall enough for matrix products at full speed."""
+        size = max(1024, 2 * self.width, 49_152 // (self.width + 1))
+        return [self] if len(self) <= size else [self.take(s) for s in spans(len(self), size)]
+
+    def kernel_arguments(self) -> tuple[Floats, Floats, Floats, Indices]:
+        """X, y, the weights (empty if there are none) and the positions."""
+        weights = _NO_WEIGHTS if self.weights is None else frozen(self.weights)
+        return frozen(self.X), frozen(self.y), weights, frozen(self.positions())
+
+
+@dataclass(frozen=True)
+class Mean:
+    """A weighted mean of [X y] held as `origin + offset`, so that a huge origin costs no digits."""
+
+    weight: float
+    origin: Floats
+    offset: Floats
+
+    def minus(self, other: "Mean") -> Floats:
+        return (self.origin - other.origin) + (self.offset - other.offset)
+
+    def zeroed(self) -> "Mean":
+        """The point that stands for the mean in a model without an intercept."""
+        return Mean(self.weight, np.zeros_like(self.origin), np.zeros_like(self.origin))
+
+
+def centre_on_mean(rows: Rows) -> tuple[Floats, Mean]:
+    """√w ([X y] − their mean), and that mean. A constant column comes out as exact zeros."""
+    block = np.empty((len(rows), rows.width + 1))
+    origin, offset = np.empty(rows.width + 1), np.zeros(rows.width + 1)
+    weight = _centre(*rows.kernel_arguments(), True, origin, offset, block)
+    return block, Mean(weight, origin, offset)
+
+
+def centre_on(rows: Rows, mean: Mean) -> Floats:
+    """√w ([X y] − mean)."""
+    block = np.empty((len(rows), rows.width + 1))
+    _centre(*rows.kernel_arguments(), False, mean.origin, mean.offset, block)
+    return block
+
+
+@kernel
+def _centre(
+    X: Floats,
+    y: Floats,
+    weights: Floats,
+    index: Indices,
+    find_mean: bool,
+    origin: Floats,
+    offset: Floats,
+    block: Floats,
+) -> float:
+    count, p = len(index), X.shape[1]
+    weighted = len(weights) > 0
+    if find_mean:
+        # The heaviest row cannot lie many standard deviations from the mean.
+        heaviest = index[0]
+        if weighted:
+            for i in range(count):
+                if weights[index[i]] > weights[heaviest]:
+                    heaviest = index[i]
+        for j in range(p):
+            origin[j] = X[heaviest, j]
+        origin[p] = y[heaviest]
+    total = 0.0
+    for i in range(count):
+        row = index[i]
+        weight = weights[row] if weighted else 1.0
+        total += weight
+        for j in range(p):
+            block[i, j] = X[row, j] - origin[j]
+        block[i, p] = y[row] - origin[p]
+        if find_mean:
+            for j in range(p + 1):
+                offset[j] += weight * block[i, j]
+    if find_mean:
+        for j in range(p + 1):
+            offset[j] /= total
+    for i in range(count):
+        root = np.sqrt(weights[index[i]]) if weighted else 1.0
+        for j in range(p + 1):
+            block[i, j] = root * (block[i, j] - offset[j])
+    return total
