@@ -1,0 +1,12 @@
+"""Exact LASSO paths: the θ that minimises ‖t − Zθ‖² + λ‖θ‖₁ at each of a list of penalties.
+
+Use `gram_path` when ZᵀZ is no larger than Z, and `wide_path` otherwise. Among columns that are
+equal up to sign, the first takes the whole coefficient. At λ = 0 the result is the limit of the
+path: a least-squares solution of least ‖θ‖₁.
+"""
+
+from leastwise.solvers.lasso.optimality import LassoPath
+from leastwise.solvers.lasso.tall import gram_path
+from leastwise.solvers.lasso.wide import wide_path
+
+__all__ = ["LassoPath", "gram_path", "wide_path"]
