@@ -1,15 +1,18 @@
 """An active-set method that follows the LASSO path on a Gram matrix.
 
 It minimises ½θᵀGθ − bᵀθ + μ‖θ‖₁ at falling levels μ = λ/2. The active columns A have fixed signs
-s and a Cholesky factor RᵀR = G_AA. Each round
+s and a Cholesky factor R. Each round
 
 1. admits columns whose correlation c = b − Gθ exceeds μ,
 2. takes the Newton step G_AA⁻¹(c_A − μs), dropping each coefficient that reaches zero on the way,
 3. computes c afresh from G.
 
 Every round lowers the objective, so ties need no special order, and step 3 makes every round a
-step of iterative refinement, so rounding does not build up along the path. A column that depends
-on the active ones takes the place of one of them, as in the simplex method.
+step of iterative refinement, so rounding does not build up along the path.
+
+RᵀR is G_AA with its diagonal raised by a few roundings, so it exists even for dependent columns.
+Their Newton step is a long one that leaves the fit unchanged, and it ends where the new column has
+replaced an old one, like a simplex pivot. The raise shapes only the steps: c comes from G itself.
 
 The kernels work on four rows at a time. Past the active count, R is therefore kept equal to the
 identity and θ equal to zero. Unsigned indices let their loops vectorise.
@@ -22,6 +25,8 @@ import numpy as np
 from leastwise.linalg.arrays import EPS, Floats, Indices
 from leastwise.linalg.jit import vector_kernel
 
+# The relative raise of the diagonal that is factored.
+_RAISE = 4 * EPS
 # A pivot under this fraction of its column's squared norm is examined for dependence.
 _DOUBTFUL_PIVOT = 1e-6
 # The rounding that a Gram matrix summed over many rows can carry.
@@ -30,11 +35,15 @@ _GRAM_ROUNDING = 1024 * EPS
 _NEGLIGIBLE_BREACH = 1e-11
 # A term under this fraction of the fit may be a zero in disguise, and must earn its place again.
 _FAINT_TERM = 1e-9
-# μ falls by at most this factor at once while the active set is changing.
+# μ is multiplied by no less than the first at once, or the second while no column comes or goes.
 _STRIDE = 0.75
 _LONGEST_STRIDE = 1e-2
+# Correlations are not extrapolated from a relative fall in μ shorter than this.
+_SHORTEST_TREND = 1e-6
 # After this many candidates prove false, fresh correlations are cheaper than more trials.
 _MISSES = 6
+# The most rounds spent only on refining an unchanged active set.
+_REFINEMENTS = 3
 
 
 class ActiveSet:
@@ -44,7 +53,7 @@ class ActiveSet:
         self.capacity = capacity
         self.level = level
         self.count = 0
-        padded = (capacity + 12) // 8 * 8 | 8  # A power-of-two stride would thrash the cache.
+        padded = (capacity + 7) // 8 * 8 | 8  # A power-of-two stride would thrash the cache.
         self.factor = np.eye(padded)
         self.columns = np.zeros(padded, dtype=np.intp)
         self.signs = np.zeros(padded)
@@ -142,45 +151,110 @@ def _correlate(
 @vector_kernel
 def _drop(
     R: Floats, columns: Indices, signs: Floats, theta: Floats, y: Floats, count: int, place: int
-) -> int:
-    """Take out the active column at `place`, rotating R and y = R⁻ᵀ(c − μs). Returns the count."""
+) -> None:
+    """Take out the active column at `place`; Givens rotations restore R and carry y along."""
     last, one = count - 1, np.uintp(1)
-    for i in range(place):
-        for j in range(np.uintp(place), np.uintp(last)):
+    for i in range(count):
+        for j in range(np.uintp(max(place, i - 1)), np.uintp(last)):
             R[i, j] = R[i, j + one]
         R[i, last] = 0.0
     for i in range(place, last):
-        columns[i], signs[i], theta[i] = columns[i + 1], signs[i + 1], theta[i + 1]
-    # The dropped column's row is carried down in the last row's shadow, which is unused.
-    carried = R[len(R) - 1]
-    for j in range(np.uintp(place), np.uintp(count)):
-        carried[j] = R[place, j]
-    for i in range(place, last):
-        above, below = carried[i + 1], R[i + 1, i + 1]
-        length = np.sqrt(above * above + below * below)
-        cos, sin = above / length, below / length
-        upper, lower = R[i], R[i + 1]
-        for j in range(np.uintp(i + 1), np.uintp(count)):
-            above, below = carried[j], lower[j]
-            upper[j - one] = cos * above + sin * below
-            carried[j] = cos * below - sin * above
-        upper[last] = 0.0
-        y[i], y[i + 1] = cos * y[i] + sin * y[i + 1], cos * y[i + 1] - sin * y[i]
+        below = i + 1
+        length = np.sqrt(R[i, i] * R[i, i] + R[below, i] * R[below, i])
+        cos, sin = R[i, i] / length, R[below, i] / length
+        for j in range(np.uintp(i), np.uintp(last)):
+            upper, lower = R[i, j], R[below, j]
+            R[i, j], R[below, j] = cos * upper + sin * lower, cos * lower - sin * upper
+        y[i], y[below] = cos * y[i] + sin * y[below], cos * y[below] - sin * y[i]
+        columns[i], signs[i], theta[i] = columns[below], signs[below], theta[below]
     R[last, last], theta[last], y[last] = 1.0, 0.0, 0.0
-    return last
 
 
 @vector_kernel
-def _first_zero(
-    signs: Floats, theta: Floats, count: int, direction: Floats, reach: float
-) -> tuple[int, float]:
-    """The first coefficient to reach zero along `direction` within `reach` (or −1), and when."""
-    place = -1
-    for i in range(count):
-        fall = -signs[i] * direction[i]
-        if fall > 0 and signs[i] * theta[i] <= reach * fall:
-            place, reach = i, max(signs[i] * theta[i], 0.0) / fall
-    return place, reach
+def _descend(
+    R: Floats, columns: Indices, signs: Floats, theta: Floats, y: Floats, count: int, x: Floats
+) -> int:
+    """Step by R⁻¹y, dropping each coefficient that reaches zero on the way. Returns the count."""
+    while True:
+        _solve_upper(R, count, y, x)
+        place, reach = np.intp(-1), 1.0
+        for i in range(count):
+            room, fall = signs[i] * theta[i], -signs[i] * x[i]
+            if fall >= 0 and room <= reach * fall:
+                place, reach = i, room / fall if room > 0 else 0.0
+        for i in range(count):
+            theta[i] += reach * x[i]
+            y[i] *= 1 - reach
+        if place < 0:
+            return count
+        _drop(R, columns, signs, theta, y, count, place)
+        count -= 1
+
+
+@vector_kernel
+def _admit(
+    G: Floats,
+    R: Floats,
+    columns: Indices,
+    signs: Floats,
+    y: Floats,
+    count: int,
+    capacity: int,
+    queue: Indices,
+    waiting: int,
+    by_column: Floats,
+    mu: float,
+    scale: float,
+    exhaustive: bool,
+    r: Floats,
+    x: Floats,
+) -> int:
+    """Append the queued columns that would still breach μ after the step. Returns the count.
+
+    With r = R⁻ᵀG_Aj and y = R⁻ᵀ(c_A − μs), the step changes cⱼ to cⱼ − rᵀy.
+    """
+    norms, noise, c, forecast = by_column[0], by_column[1], by_column[2], by_column[3]
+    start, misses = count, 0
+    while waiting and count < capacity and (misses < _MISSES or (exhaustive and count == start)):
+        place, j = 0, queue[0]
+        for i in range(waiting):  # Of columns equal within rounding, the first is taken.
+            if abs(forecast[queue[i]]) > abs(forecast[j]) + noise[j]:
+                place, j = i, queue[i]
+        waiting -= 1
+        for i in range(place, waiting):
+            queue[i] = queue[i + 1]
+        sign = 1.0 if forecast[j] > 0 else -1.0
+        for i in range(count):
+            r[i] = G[j, columns[i]]
+        _solve_lower(R, count, r)
+        pivot, gap = G[j, j] * (1 + _RAISE), c[j] - mu * sign
+        for i in range(count):
+            pivot -= r[i] * r[i]
+            gap -= r[i] * y[i]
+        breach = sign * gap
+        doubtful = pivot < _DOUBTFUL_PIVOT * G[j, j]
+        if doubtful and breach > noise[j]:
+            # The column is close to Z_A·x, so it inherits rounding in proportion to x.
+            _solve_upper(R, count, r, x)
+            spread, saving = G[j, j], -1.0
+            for i in range(count):
+                spread += (x[i] * norms[columns[i]]) * (x[i] * norms[columns[i]])
+                saving += sign * x[i] * signs[i]
+            if pivot < _GRAM_ROUNDING * spread and breach < _NEGLIGIBLE_BREACH * scale * norms[j]:
+                # So small a breach counts only as far as a saving in ‖θ‖₁ explains it.
+                breach = min(breach, mu * saving) * norms[j] / np.sqrt(spread)
+            pivot = max(pivot, _RAISE * spread)
+        if not breach > noise[j]:
+            misses += 1
+            continue
+        for i in range(count):
+            R[i, count] = r[i]
+        R[count, count] = np.sqrt(pivot)
+        columns[count], signs[count], y[count] = j, sign, gap / R[count, count]
+        count += 1
+        if doubtful:  # Its step is too long to predict the other columns from.
+            break
+    return count
 
 
 @vector_kernel
@@ -201,155 +275,77 @@ def _follow(
     coefs: Floats,
     correlations: Floats,
 ) -> tuple[int, float]:
-    norms, c, settled_c, slope, urge = (
-        by_column[0],
-        by_column[1],
-        by_column[2],
-        by_column[3],
-        by_column[4],
-    )
+    """Fill in a row of `coefs` and `correlations` per level. Returns the last count and μ.
+
+    The outer loop lowers μ, adding levels of its own across gaps; the inner one runs the rounds.
+    A breach in cⱼ counts as rounding up to a few ε·‖zⱼ‖·(‖t‖ + Σ|θᵢ|‖zᵢ‖), whatever the units.
+    """
+    norms, noise, c, forecast = by_column[0], by_column[1], by_column[2], by_column[3]
+    previous_c = by_column[4]
     y, r, x = by_place[0], by_place[1], by_place[2]
-    width = len(b)
-    scale, least_norm = 0.0, np.inf
-    for j in range(width):
+    scale, least_norm = 0.0, np.inf  # The scale is a lower bound on ‖t‖.
+    for j in range(len(b)):
         norms[j] = np.sqrt(G[j, j])
         if norms[j] > 0:
             scale, least_norm = max(scale, abs(b[j]) / norms[j]), min(least_norm, norms[j])
     _correlate(G, b, columns, theta, count, c)
-    stride = _STRIDE
-    row = 0
+    row, stride, fall = 0, _STRIDE, 0.0
     while row < len(levels):
-        step = max(levels[row], mu * stride)
-        if not EPS * scale * least_norm < step < mu:
-            step = levels[row]
-        fall, mu = mu - min(step, mu), min(step, mu)
-        arrived = not mu > levels[row]
-        stationary, pruned, changed = False, not arrived, False
-        slack, refinements = EPS, 0
-        for j in range(width):
-            settled_c[j] = c[j]
+        level = mu * stride
+        arrived = not (levels[row] < level < mu and level > EPS * scale * least_norm)
+        if arrived:
+            level = min(levels[row], mu)
+        ahead = (mu - level) / fall if fall > _SHORTEST_TREND * mu else 0.0
+        fall, mu = mu - level, level
+        stationary, pruned, changed, unit, refinements = False, not arrived, False, EPS, 0
+        for j in range(len(b)):
+            forecast[j] = c[j] + ahead * (c[j] - previous_c[j])
+            previous_c[j] = c[j]
         for turn in range(4 * capacity + 200):
-            size = 0.0
+            if turn > 2 * capacity + 50:  # Only rounding can keep the rounds going this long.
+                unit *= 1.5
+            size, rough = 0.0, False
             for i in range(count):
                 size += abs(theta[i]) * norms[columns[i]]
-            if turn > 2 * capacity + 50:
-                slack *= 1.5
-            tolerance = slack * (32 * scale + 2 * size)
-            ahead = fall if turn == 0 else 0.0
-            for j in range(width):
-                urge[j] = abs(c[j] + ahead * slope[j]) - mu
-            rough = False
+            if EPS * size > scale:  # Rounding has made G indefinite, and θ is running away.
+                break
+            rounding = unit * (32 * scale + 2 * size)
             for i in range(count):
                 j = columns[i]
-                urge[j] = 0.0
-                y[i] = c[j] - mu * signs[i]
-                rough |= abs(y[i]) > tolerance * norms[j]
-            waiting = 0
-            for j in range(width):
-                if urge[j] > tolerance * norms[j]:
+                forecast[j], y[i] = 0.0, c[j] - mu * signs[i]
+                rough |= abs(y[i]) > rounding * norms[j]
+            _solve_lower(R, count, y)
+            waiting = np.intp(0)
+            for j in range(len(b)):
+                noise[j] = rounding * norms[j]
+                if abs(forecast[j]) - mu > noise[j]:
                     queue[waiting] = j
                     waiting += 1
-            if waiting or rough or not stationary:
-                _solve_lower(R, count, y)
-            admitted, misses = False, 0
-            while waiting and (misses < _MISSES or (stationary and not admitted)):
-                best, j = 0, queue[0]
-                for i in range(waiting):
-                    if urge[queue[i]] > urge[j] + tolerance * norms[j]:
-                        best, j = i, queue[i]
-                waiting -= 1
-                for i in range(best, waiting):
-                    queue[i] = queue[i + 1]
-                sign = np.copysign(1.0, c[j] + ahead * slope[j])
-                value, gap = 0.0, c[j] - mu * sign
-                while True:
-                    for i in range(count):
-                        r[i] = G[j, columns[i]]
-                    _solve_lower(R, count, r)
-                    pivot, excess = G[j, j], gap
-                    for i in range(count):
-                        pivot -= r[i] * r[i]
-                        excess -= r[i] * y[i]
-                    accept = value != 0 or sign * excess > tolerance * norms[j]
-                    if count == capacity:
-                        pivot = 0.0
-                    if not accept or pivot > _DOUBTFUL_PIVOT * G[j, j]:
-                        break
-                    if admitted or not stationary:
-                        accept, waiting = False, 0
-                        break
-                    _solve_upper(R, count, r, x)
-                    spread, saving = G[j, j], -1.0
-                    for i in range(count):
-                        x[i] *= -sign
-                        term = x[i] * norms[columns[i]]
-                        spread += term * term
-                        saving -= x[i] * signs[i]
-                    if pivot > _GRAM_ROUNDING * spread:
-                        break
-                    if (
-                        value == 0
-                        and sign * excess < _NEGLIGIBLE_BREACH * scale * norms[j]
-                        and min(sign * excess, mu * saving) <= tolerance * np.sqrt(spread)
-                    ):
-                        accept = False
-                        break
-                    place, reach = _first_zero(
-                        signs, theta, count, x, sign * excess / max(pivot, EPS * spread)
-                    )
-                    if place < 0:
-                        least_pivot = 2 * EPS * np.sqrt(spread) * norms[j]
-                        accept = value != 0 or pivot > least_pivot
-                        pivot = max(pivot, least_pivot)
-                        break
-                    for i in range(count):
-                        theta[i] += reach * x[i]
-                    value += reach * sign
-                    gap -= reach * sign * pivot
-                    count = _drop(R, columns, signs, theta, y, count, place)
-                    changed = True
-                if not accept:
-                    misses += 1
-                    continue
-                for i in range(count):
-                    R[i, count] = r[i]
-                R[count, count] = np.sqrt(pivot)
-                y[count] = excess / R[count, count]
-                columns[count], signs[count], theta[count] = j, sign, value
-                count += 1
-                admitted = changed = True
-                if pivot <= _DOUBTFUL_PIVOT * G[j, j]:
-                    break
-            if stationary and not admitted and (not rough or refinements == 3):
-                before = count
+            before = count
+            count = _admit(
+                G, R, columns, signs, y, count, capacity, queue, waiting, by_column, mu, scale,
+                np.bool_(stationary), r, x,
+            )  # fmt: skip
+            refinements = refinements + 1 if stationary and count == before else 0
+            if refinements > (_REFINEMENTS if rough else 0):
+                settled = True
                 for i in range(0 if pruned else count):
-                    place = before - 1 - i
-                    if abs(theta[place]) * norms[columns[place]] < _FAINT_TERM * scale:
-                        count = _drop(R, columns, signs, theta, y, count, place)
-                if count == before:
+                    if abs(theta[i]) * norms[columns[i]] < _FAINT_TERM * scale:
+                        signs[i], settled = 0.0, False  # Without a sign it is dropped next.
+                if settled:
                     break
-                stationary, pruned = False, True
-            else:
-                refinements = refinements + 1 if stationary and not admitted else 0
-                while True:
-                    _solve_upper(R, count, y, x)
-                    place, reach = _first_zero(signs, theta, count, x, 1.0)
-                    for i in range(count):
-                        theta[i] += reach * x[i]
-                        y[i] *= 1 - reach
-                    if place < 0:
-                        break
-                    count = _drop(R, columns, signs, theta, y, count, place)
-                    changed = True
-                stationary = True
+                pruned = True
+            widest, count = count, _descend(R, columns, signs, theta, y, count, x)
+            changed |= widest != min(before, count)
+            stationary = True
             _correlate(G, b, columns, theta, count, c)
+            for j in range(len(b)):
+                forecast[j] = c[j]
         stride = _STRIDE if changed else max(stride * stride, _LONGEST_STRIDE)
-        for j in range(width):
-            slope[j] = (c[j] - settled_c[j]) / fall if fall > 1e-6 * mu else 0.0
         if arrived:
             for i in range(count):
                 coefs[row, columns[i]] = theta[i]
-            for j in range(width):
+            for j in range(len(b)):
                 correlations[row, j] = c[j]
             row += 1
     return count, mu

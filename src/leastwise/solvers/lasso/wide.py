@@ -1,78 +1,75 @@
 """The LASSO path for data with more columns than rows, without the p×p Gram matrix.
 
-The penalties are taken in batches. Each batch is solved on a working set of the columns likely to
-enter, and one matrix product then checks it on all columns. The penalties before the first
+The levels μ = λ/2 are taken in batches. Each batch is solved on a working set of the columns
+likely to enter, and one matrix product then checks it on all columns. The levels before the first
 failure are kept; the columns that caused it join the working set, and the rest is solved again.
 """
+
+from functools import partial
 
 import numpy as np
 
 from leastwise.linalg.arrays import EPS, Floats, Indices
 from leastwise.solvers.lasso.active_set import ActiveSet
-from leastwise.solvers.lasso.optimality import LassoPath, breaches
+from leastwise.solvers.lasso.optimality import LassoPath, breaches, checked_path
+from leastwise.solvers.lasso.screening import Forecast, largest
 from leastwise.solvers.lasso.working_set import WorkingSet
 
-# The fewest columns that a batch may add to the working set.
-_INTAKE = 200
-# A column is a candidate if it is forecast to come within this share of the batch's fall in μ.
-_MARGIN = 0.35
-# A forecast is trusted no further than this factor in μ.
-_HORIZON = 0.2
+# A batch may add this many columns to the working set, or as many as are active.
+_INTAKE = 160
+# After this many failures at one level, each further one doubles what counts as rounding.
+_PATIENCE = 20
 
 
 def wide_path(Z: Floats, t: Floats, penalties: Floats) -> LassoPath:
     """Minimise ‖t − Zθ‖² + λ‖θ‖₁ for each descending λ."""
-    levels = np.asarray(penalties, dtype=np.float64) / 2
+    return checked_path(partial(_solve, Z, t), penalties)
+
+
+def _solve(Z: Floats, t: Floats, levels: Floats, damping: float) -> LassoPath:
     coefs, violation = np.zeros((len(levels), Z.shape[1])), np.zeros(len(levels))
-    cross = t @ Z
-    top = float(np.abs(cross).max(initial=0.0))
+    b = t @ Z
+    top = float(np.abs(b).max(initial=0.0))
     if top == 0:
         return LassoPath(coefs, violation)
     norms = np.sqrt(np.einsum("ij,ij->j", Z, Z))
-    norms[norms == 0] = np.inf
-    scale = float(np.max(np.abs(cross) / norms))
-    working = WorkingSet(Z)
-    active = ActiveSet(min(Z.shape), top)
-    c, slope = cross, np.zeros_like(cross)
+    norms[norms == 0] = norms.max()
+    scale = float(np.max(np.abs(b) / norms))
+    working = WorkingSet(Z, 8 * _INTAKE, damping)
+    # A dependent column is active for a moment beside the one that it replaces.
+    active = ActiveSet(min(len(Z) + 8, Z.shape[1]), top)
+    forecast = Forecast(top, b, np.zeros_like(b))
     missed = np.zeros(0, dtype=np.intp)
-    done = int(np.count_nonzero(levels >= top))
-    failures = 0
+    done, failures = int(np.count_nonzero(levels >= top)), 0
     while done < len(levels):
-        start = active.level
         intake = max(_INTAKE, active.count)
-        entry = _entry_levels(c, slope, start)
-        entry[working.columns] = 0.0
-        waiting = np.flatnonzero(entry > max(levels[-1], _HORIZON * start))
-        waiting = _largest(entry, waiting, intake)
-        end = _HORIZON * start
-        if len(waiting) == intake:
-            end = min(entry[waiting].min(), 0.9 * start)
-        if not end > EPS * scale * norms.min():
-            end = 0.0
-        requested = int(np.count_nonzero(levels[done:] >= end))
-        batch = levels[done : done + requested] if requested else np.array([end])
         if len(working.columns) > 4 * intake and not failures:
-            working.shrink(np.abs(c), 2 * intake, active)
-        working.extend(np.union1d(missed, waiting[entry[waiting] > batch[-1]]))
-        trial = active.copy()
+            _evict(working, active, forecast, 2 * intake)
+        end = forecast.horizon(working.columns, intake)
+        requested = len(levels) - done
+        if end > EPS * scale * norms.min():  # Below this, no column can tell μ from zero.
+            requested -= int(np.count_nonzero(levels[done:] < end))
+        batch = levels[done : done + requested] if requested else np.array([end])
+        working.extend(np.union1d(missed, forecast.entrants(working.columns, intake, batch[-1])))
         columns = working.columns
-        theta, _ = trial.follow(working.gram, cross[columns], batch)
+
+        trial = active.copy()
+        theta, _ = trial.follow(working.gram, b[columns], batch)
         used = np.flatnonzero(theta.any(axis=0))
-        correlations = (t - theta[:, used] @ working.rows[used]) @ Z
-        inside = breaches(correlations[:, columns], theta, batch)
-        outside = np.abs(correlations)
+        c = (t - theta[:, used] @ working.rows[used]) @ Z
+        inside = breaches(c[:, columns], theta, batch)
+        outside = np.abs(c)
         outside -= batch[:, None]
         outside[:, columns] = 0.0
         worst = np.maximum(inside.max(axis=1, initial=0.0), outside.max(axis=1))
+
+        # A breach outside the working set counts if it exceeds the rounding seen inside.
         rounding = np.maximum(
             EPS * (32 * scale + 2 * np.abs(theta) @ norms[columns]),
             2 * (inside / norms[columns]).max(axis=1, initial=0.0),
-        ) * 2.0 ** max(failures - 20, 0)
-        outside /= norms
-        failed = outside.max(axis=1) > rounding
-        passed = int(failed.argmax()) if failed.any() else len(batch)
-        excess = (outside[passed:] - rounding[passed:, None]).max(axis=0, initial=0.0)
-        missed = _largest(excess, np.flatnonzero(excess > 0), intake)
+        )
+        rounding *= 2.0 ** max(failures - _PATIENCE, 0)
+        passed, missed = _first_failure(outside, norms, rounding, intake)
         failures = 0 if passed else failures + 1
         if not passed:
             continue
@@ -83,22 +80,26 @@ def wide_path(Z: Floats, t: Floats, penalties: Floats) -> LassoPath:
         if passed == len(batch):
             active = trial
         else:
-            active.follow(working.gram, cross[columns], batch[passed - 1 : passed])
-        fall = start - active.level
-        slope = (correlations[passed - 1] - c) / fall if fall > 1e-6 * start else slope
-        c = correlations[passed - 1]
+            active.follow(working.gram, b[columns], batch[passed - 1 : passed])
+        forecast = forecast.moved(active.level, c[passed - 1])
     return LassoPath(coefs, violation)
 
 
-def _entry_levels(c: Floats, slope: Floats, mu: float) -> Floats:
-    """The level at which each |c| is forecast to come within the margin of it."""
-    closing = np.maximum(1 + np.sign(c) * slope, 0.0) + _MARGIN
-    return mu - (mu - np.abs(c)) / closing
+def _first_failure(
+    breach: Floats, norms: Floats, rounding: Floats, intake: int
+) -> tuple[int, Indices]:
+    """How many leading rows breach by no more than rounding, and the worst columns of the rest."""
+    suspects = np.flatnonzero(breach.max(axis=0) > 0)
+    excess = breach[:, suspects] - rounding[:, None] * norms[suspects]
+    failed = (excess > 0).any(axis=1)
+    worst = excess.max(axis=0)
+    passed = int(failed.argmax()) if failed.any() else len(failed)
+    return passed, suspects[largest(worst, 0.0, intake)]
 
 
-def _largest(scores: Floats, columns: Indices, count: int) -> Indices:
-    """The `count` columns that score highest; scores equal to rounding go to the first."""
-    if len(columns) <= count:
-        return columns
-    ranks = (scores[columns] / scores[columns].max()).astype(np.float32)
-    return columns[np.argsort(-ranks, kind="stable")[:count]]
+def _evict(working: WorkingSet, active: ActiveSet, forecast: Forecast, count: int) -> None:
+    """Keep only the active columns and the `count` that are nearest to entering."""
+    places = active.columns[: active.count]
+    kept = np.union1d(places, largest(forecast.entry[working.columns], 0.0, count))
+    working.keep(kept)
+    active.columns[: active.count], active.columns[active.count :] = kept.searchsorted(places), 0
