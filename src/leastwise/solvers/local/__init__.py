@@ -1,0 +1,28 @@
+"""Locally weighted regression: a ridge fit at each query, with Gaussian weights on the rows.
+
+At a query x it minimises Σ aᵢ rᵢ² + λ‖θ‖², with aᵢ ∝ wᵢ exp(−‖x − xᵢ‖² / 2τ²) and Σ aᵢ = 1.
+One query with one bandwidth τ is called a *system* throughout this package.
+
+`moments` and `normal` solve many systems at once by their normal equations, and estimate the error
+of each. Those that fail the estimate go to `stiff`, which takes weights of any ratio.
+"""
+
+from leastwise.solvers.local.data import LocalData
+from leastwise.solvers.local.predict import (
+    FAR_BANDWIDTHS,
+    LocalDiagnostics,
+    LocalFlag,
+    LocalPrediction,
+    local_diagnostics,
+    local_predict,
+)
+
+__all__ = [
+    "FAR_BANDWIDTHS",
+    "LocalData",
+    "LocalDiagnostics",
+    "LocalFlag",
+    "LocalPrediction",
+    "local_diagnostics",
+    "local_predict",
+]
