@@ -4,10 +4,9 @@ Use `gram_path` when ZᵀZ is no larger than Z, and `wide_path` otherwise. Among
 equal up to sign, the first takes the whole coefficient. At λ = 0 the result is the limit of the
 path: a least-squares solution of least ‖θ‖₁.
 
-The optimality conditions hold to near rounding, with one limit. Where λ is below about 1e-7·λ_max
-and columns are dependent to within about 1e-7 without being exactly so, the exact coefficients
-are so large that their own rounding breaches the conditions by about 1e-8·λ_max. `violation`
-then says so.
+The optimality conditions hold to near rounding, with one limit. Where λ is small enough to admit
+columns that are dependent to about 1e-7 but not exactly, their coefficients are so large that
+rounding them breaches the conditions by about 1e-8·λ_max. `violation` then says so.
 """
 
 from leastwise.solvers.lasso.optimality import LassoPath

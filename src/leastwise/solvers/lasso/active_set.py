@@ -177,7 +177,7 @@ def _descend(
     """Step by R⁻¹y, dropping each coefficient that reaches zero on the way. Returns the count."""
     while True:
         _solve_upper(R, count, y, x)
-        place, reach = np.intp(-1), 1.0
+        place, reach = count, 1.0
         for i in range(count):
             room, fall = signs[i] * theta[i], -signs[i] * x[i]
             if fall >= 0 and room <= reach * fall:
@@ -185,7 +185,7 @@ def _descend(
         for i in range(count):
             theta[i] += reach * x[i]
             y[i] *= 1 - reach
-        if place < 0:
+        if place == count:
             return count
         _drop(R, columns, signs, theta, y, count, place)
         count -= 1
@@ -201,20 +201,25 @@ def _admit(
     count: int,
     capacity: int,
     queue: Indices,
-    waiting: int,
     by_column: Floats,
     mu: float,
     scale: float,
+    rounding: float,
     exhaustive: bool,
     r: Floats,
     x: Floats,
 ) -> int:
-    """Append the queued columns that would still breach μ after the step. Returns the count.
+    """Append the columns forecast to breach μ that would do so after the step. Returns the count.
 
     With r = R⁻ᵀG_Aj and y = R⁻ᵀ(c_A − μs), the step changes cⱼ to cⱼ − rᵀy.
     """
     norms, noise, c, forecast = by_column[0], by_column[1], by_column[2], by_column[3]
-    start, misses = count, 0
+    start, waiting, misses = count, 0, 0
+    for j in range(len(c)):
+        noise[j] = rounding * norms[j]
+        if abs(forecast[j]) - mu > noise[j]:
+            queue[waiting] = j
+            waiting += 1
     while waiting and count < capacity and (misses < _MISSES or (exhaustive and count == start)):
         place, j = 0, queue[0]
         for i in range(waiting):  # Of columns equal within rounding, the first is taken.
@@ -280,8 +285,7 @@ def _follow(
     The outer loop lowers μ, adding levels of its own across gaps; the inner one runs the rounds.
     A breach in cⱼ counts as rounding up to a few ε·‖zⱼ‖·(‖t‖ + Σ|θᵢ|‖zᵢ‖), whatever the units.
     """
-    norms, noise, c, forecast = by_column[0], by_column[1], by_column[2], by_column[3]
-    previous_c = by_column[4]
+    norms, c, forecast, previous_c = by_column[0], by_column[2], by_column[3], by_column[4]
     y, r, x = by_place[0], by_place[1], by_place[2]
     scale, least_norm = 0.0, np.inf  # The scale is a lower bound on ‖t‖.
     for j in range(len(b)):
@@ -297,7 +301,7 @@ def _follow(
             level = min(levels[row], mu)
         ahead = (mu - level) / fall if fall > _SHORTEST_TREND * mu else 0.0
         fall, mu = mu - level, level
-        stationary, pruned, changed, unit, refinements = False, not arrived, False, EPS, 0
+        pruned, changed, unit, refinements = not arrived, False, EPS, 0
         for j in range(len(b)):
             forecast[j] = c[j] + ahead * (c[j] - previous_c[j])
             previous_c[j] = c[j]
@@ -315,18 +319,12 @@ def _follow(
                 forecast[j], y[i] = 0.0, c[j] - mu * signs[i]
                 rough |= abs(y[i]) > rounding * norms[j]
             _solve_lower(R, count, y)
-            waiting = np.intp(0)
-            for j in range(len(b)):
-                noise[j] = rounding * norms[j]
-                if abs(forecast[j]) - mu > noise[j]:
-                    queue[waiting] = j
-                    waiting += 1
             before = count
             count = _admit(
-                G, R, columns, signs, y, count, capacity, queue, waiting, by_column, mu, scale,
-                np.bool_(stationary), r, x,
+                G, R, columns, signs, y, count, capacity, queue, by_column, mu, scale, rounding,
+                turn > 0, r, x,
             )  # fmt: skip
-            refinements = refinements + 1 if stationary and count == before else 0
+            refinements = refinements + 1 if turn > 0 and count == before else 0
             if refinements > (_REFINEMENTS if rough else 0):
                 settled = True
                 for i in range(0 if pruned else count):
@@ -337,7 +335,6 @@ def _follow(
                 pruned = True
             widest, count = count, _descend(R, columns, signs, theta, y, count, x)
             changed |= widest != min(before, count)
-            stationary = True
             _correlate(G, b, columns, theta, count, c)
             for j in range(len(b)):
                 forecast[j] = c[j]

@@ -11,6 +11,8 @@ from leastwise.linalg.arrays import Floats, Indices
 _NARROWEST_MARGIN, _WIDEST_MARGIN = 1e-3, 0.15
 # A forecast reaches at most and at least to these fractions of the present μ.
 _FARTHEST, _NEAREST = 0.2, 0.9
+# Levels this close count as equal, so that rounding never parts duplicate columns.
+_TIE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,10 @@ class Forecast:
         closing = np.maximum(1 - np.sign(self.c) * self.slope, 0.0) + self.margin
         return self.mu - (self.mu - np.abs(self.c)) / closing
 
-    def moved(self, mu: float, c: Floats) -> "Forecast":
+    def moved(self, mu: float, c: Floats, noise: Floats) -> "Forecast":
         """The next forecast. Its margin narrows once the slopes stop changing."""
-        if not self.mu - mu > 1e-6 * self.mu:  # Too short a move to measure a slope on.
+        c = c - np.clip(c, -noise, noise)  # Near μ = 0, rounding alone would seem to enter.
+        if not self.mu - mu > _TIE * self.mu:  # Too short a move to measure a slope on.
             return Forecast(mu, c, self.slope, self.margin)
         slope = (self.c - c) / (self.mu - mu)
         surprise = float(np.abs(slope - self.slope).max())
@@ -39,8 +42,8 @@ class Forecast:
     def entrants(self, held: Indices, count: int, level: float) -> Indices:
         """The first `count` columns, other than those held, expected to enter above `level`."""
         entry = self.entry.copy()
-        entry[held] = 0.0
-        return largest(entry, level, count)
+        entry[held] = -np.inf
+        return largest(entry, level * (1 - _TIE), count)
 
     def horizon(self, held: Indices, count: int) -> float:
         """The level down to which `count` more columns are expected to suffice."""

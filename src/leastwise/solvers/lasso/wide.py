@@ -81,7 +81,7 @@ def _solve(Z: Floats, t: Floats, levels: Floats, damping: float) -> LassoPath:
             active = trial
         else:
             active.follow(working.gram, b[columns], batch[passed - 1 : passed])
-        forecast = forecast.moved(active.level, c[passed - 1])
+        forecast = forecast.moved(active.level, c[passed - 1], 2 * rounding[passed - 1] * norms)
     return LassoPath(coefs, violation)
 
 
@@ -93,7 +93,7 @@ def _first_failure(
     excess = breach[:, suspects] - rounding[:, None] * norms[suspects]
     failed = (excess > 0).any(axis=1)
     worst = excess.max(axis=0)
-    passed = int(failed.argmax()) if failed.any() else len(failed)
+    passed = int(failed.argmax()) if failed.any() else len(excess)
     return passed, suspects[largest(worst, 0.0, intake)]
 
 
