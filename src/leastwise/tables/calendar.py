@@ -1,0 +1,77 @@
+"""Dates as a trend, and as the cycles that the training dates can support."""
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from leastwise.linalg.arrays import Floats, Indices
+
+YEAR = 365.2425
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+
+
+def days_of(values: pl.Series) -> Floats:
+    """Days since 1970, NaN where missing."""
+    return (values.cast(pl.Datetime("us")).to_physical().to_numpy()) / 86_400e6
+
+
+def years_of(days: Floats) -> Floats:
+    """The trend: such as 2024.5 for the middle of 2024."""
+    return 1970 + days / YEAR
+
+
+def _weekday(days: Floats) -> Indices:
+    return (np.floor(days).astype(np.intp) + 3) % 7  # 1970 began on a Thursday
+
+
+class Cycles(msgspec.Struct, frozen=True):
+    """A cycle is used if the dates cover it at least twice, at several points of it."""
+
+    column: str
+    yearly: bool
+    daily: bool
+    weekdays: tuple[float, ...]  # each weekday's share of the rows; empty if they are not used
+
+    @classmethod
+    def fit(cls, column: str, days: Floats, weights: Floats | None) -> "Cycles":
+        known = ~np.isnan(days)
+        days, weights = days[known], None if weights is None else weights[known]
+        if not len(days):
+            return cls(column, False, False, ())
+        dates = np.unique(np.floor(days))
+        span = float(np.ptp(days))
+        months = np.unique(dates.astype("datetime64[D]").astype("datetime64[M]").astype(int) % 12)
+        hours = np.count_nonzero(np.bincount(np.rint(days % 1 * 24).astype(np.intp) % 24))
+        shares = np.bincount(_weekday(days), weights, minlength=7)
+        # Monthly dates fall on every weekday too, but only by accident.
+        weekly = span >= 13 and np.median(np.diff(dates)) < 7 and np.count_nonzero(shares) > 2
+        return cls(
+            column,
+            yearly=span >= 1.7 * YEAR and len(months) >= 4,
+            daily=bool(span >= 1.7 and hours >= 3),
+            weekdays=tuple((shares / shares.sum()).tolist()) if weekly else (),
+        )
+
+    def _periods(self) -> list[tuple[str, float]]:
+        return [("season", YEAR)] * self.yearly + [("time of day", 1.0)] * self.daily
+
+    def wave_names(self) -> list[str]:
+        return [f"{self.column}: {name} {f}" for name, _ in self._periods() for f in ("sin", "cos")]
+
+    def weekday_names(self) -> list[str]:
+        used = zip(_WEEKDAYS, self.weekdays, strict=False)
+        return [f"{self.column}: {name}" for name, share in used if share]
+
+    def transform(self, days: Floats) -> Floats:
+        """The waves, then the weekdays. A missing date or an unseen weekday is neutral."""
+        known = ~np.isnan(days)
+        days = np.where(known, days, 0.0)
+        parts = [np.empty((len(days), 0))]
+        for _, period in self._periods():
+            angle = 2 * np.pi * (days / period % 1)
+            parts.append(np.column_stack([np.sin(angle), np.cos(angle)]) * known[:, None])
+        if self.weekdays:
+            shares = np.array(self.weekdays)
+            patterns = np.vstack([np.where(shares[:, None] > 0, np.eye(7), shares), shares])
+            parts.append(patterns[:, shares > 0][np.where(known, _weekday(days), 7)])
+        return np.hstack(parts)

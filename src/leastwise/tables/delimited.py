@@ -1,0 +1,280 @@
+"""Splitting delimited or space-aligned text into cells.
+
+The csv module reads the first rows, to find the layout. Polars reads the rest of a large, regular
+file. What Polars refuses goes through the csv module too, which forgives more and knows its line.
+"""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from leastwise.errors import InputError
+from leastwise.tables.layout import HEAD_ROWS, Layout, Record, apply_layout, find_layout
+from leastwise.tables.limits import check_width
+from leastwise.tables.names import fold, quote
+from leastwise.tables.numbers import looks_numeric, marks_shown
+from leastwise.tables.plan import ColumnPlan
+from leastwise.tables.table import ReadOptions, Table
+
+SMALL_FILE = 1 << 20
+_ENCODINGS = "utf_8 utf_16 utf_32 cp1252 cp1250 cp1251 cp932 gb18030 cp949 big5"
+_DECORATION = re.compile(r"\s*(```\w*|[-=|:+ ]*[-=]{3}[-=|:+ ]*|sep=.|\x1a)?\s*")
+_NO_SEPARATOR = "\x1f"
+
+
+def read_delimited(
+    data: Path | bytes, source: str, options: ReadOptions, like: ColumnPlan | None, keep_gaps: bool
+) -> Table:
+    with io.BytesIO(data) if isinstance(data, bytes) else data.open("rb") as file:
+        start = file.read(SMALL_FILE)
+        start += file.readline()
+        large = bool(file.read(1))
+    text, encoding = _decode(data if b"\0" in start or not large else start, source, options)
+    if large and encoding in ("ascii", "utf_8") and b"\0" not in start:
+        table = _split(text, data, source, options, like, keep_gaps)
+        if table is not None:
+            return table
+    if large:
+        text, encoding = _decode(data, source, options)
+    regular = text.encode() if large else None
+    table = (
+        _split(text[: 2 * SMALL_FILE], regular, source, options, like, keep_gaps) if large else None
+    )
+    table = table or _split(text, None, source, options, like, keep_gaps)
+    assert table is not None
+    if options.encoding is None and not encoding.startswith(("ascii", "utf")):
+        return table.noting(f"Read the text as {encoding}; if it looks wrong, pass --encoding.")
+    return table
+
+
+def _decode(data: Path | bytes, source: str, options: ReadOptions) -> tuple[str, str]:
+    """The text, and the name of its encoding."""
+    from charset_normalizer import from_bytes
+
+    data = data if isinstance(data, bytes) else data.read_bytes()
+    if options.encoding:
+        try:
+            return data.decode(options.encoding).removeprefix("\ufeff"), options.encoding
+        except (LookupError, UnicodeError) as error:
+            raise InputError(f"--encoding does not fit {source}: {error}.") from error
+    match = from_bytes(data, cp_isolation=_ENCODINGS.split(), preemptive_behaviour=False).best()
+    if match is None:
+        raise InputError(
+            f"{source} is not text in a known encoding, nor Parquet, Excel, NumPy or MATLAB. "
+            "If it is text, name its encoding with --encoding."
+        )
+    return str(match), match.encoding
+
+
+def _records(text: str, separator: str, source: str, skip: int = 0) -> Iterator[Record]:
+    """Each row's trimmed cells. A blank line has none."""
+    lines: Iterable[str] = islice(io.StringIO(text, newline=None), skip, None)
+    lines = ("\n" if _DECORATION.fullmatch(line) and separator != "\t" else line for line in lines)
+    if separator == " ":
+        lines = (re.sub(r"^#\s", "", line.replace("\t", " ")).strip() + "\n" for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line = skip + 1
+    try:
+        for cells in reader:
+            if cells and cells[-1].endswith("\n") and text.count('"') % 2:
+                raise csv.Error("a quotation mark is never closed")
+            yield line, [cell.strip() for cell in cells]
+            line = skip + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{source}, line {line}: {error}. Check its quotation marks.") from error
+
+
+def _find_separator(text: str, source: str, skip: int) -> str:
+    """The character that splits the most rows, and splits them the most evenly."""
+    if declared := re.match(r'"?sep=(.)"?[\r\n]', text):
+        return declared[1]
+
+    def split(separator: str) -> list[list[str]]:
+        try:
+            records = islice(_records(text, separator, source, skip), 50)
+            return [cells for _, cells in records if cells]
+        except InputError:
+            return []
+
+    def score(separator: str) -> tuple[int, int]:
+        counts = Counter(len(cells) for cells in rows[separator] if len(cells) > 1)
+        return counts.total() + max(counts.values(), default=0), counts.total()
+
+    rows = {separator: split(separator) for separator in "\t;|, "}
+    best = max("\t;|,", key=score)
+    spaced = rows[" "]
+    if not spaced:
+        return best
+    # Commas that only occur inside numbers may be decimal marks.
+    in_numbers = all(looks_numeric(cell) for cell in spaced[-1] if best in cell)
+    if 2 * score(best)[1] > len(rows[best]) and not in_numbers:
+        return best
+    if score(" ") > score(best) and 2 * score(" ")[1] > len(spaced):
+        lone_header = len(spaced[0]) == 1 and len(spaced) > 1 and len(spaced[-1]) == 2
+        if not (lone_header and not looks_numeric(spaced[-1][-1])):
+            return " "
+    first = rows[best][0] if rows[best] else []
+    single = len(first) == 1 and all(len(row) == 1 and looks_numeric(row[0]) for row in spaced[1:])
+    return _NO_SEPARATOR if single or 2 * score(best)[1] <= len(rows[best]) else best
+
+
+def _split(
+    text: str,
+    whole: Path | bytes | None,
+    source: str,
+    options: ReadOptions,
+    like: ColumnPlan | None,
+    keep_gaps: bool,
+) -> Table | None:
+    """Split `text`, or have Polars split the `whole` that it begins. None if Polars cannot."""
+    if re.match(r'\s*(\{\s*"|\[\s*[\[{]|<[!?a-zA-Z][^\n,;]*>\s*[<\n])', text):
+        raise InputError(f"{source} holds JSON or markup, not a table. Save it as CSV or Parquet.")
+    separator = options.separator or _find_separator(text[: 2 * SMALL_FILE], source, options.skip)
+    head = list(islice(_records(text, separator, source, options.skip), HEAD_ROWS))
+    check_width(max((len(cells) for _, cells in head), default=0), source)
+    layout = find_layout(head, source, options, like)
+    body = [(line, cells) for line, cells in head if line >= layout.first_line and any(cells)]
+    width = Counter(len(cells) for _, cells in body).most_common(1)[0][0] if body else 0
+    if layout.header is None:
+        width = width if separator == " " else max(len(cells) for _, cells in body)
+    else:
+        longer = [cells for _, cells in body if len(cells) == len(layout.header) + 1]
+        unique = len({cells[0] for cells in longer}) == len(body)
+        if unique and separator in " \t" and any(cells[-1] for cells in longer):
+            layout = replace(layout, header=["rownames", *layout.header])  # as R writes it
+        width = len(layout.header or ())
+    blank = Table(pl.DataFrame(), source, line_word="line", separator=separator, options=options)
+    keep_gaps = keep_gaps and (layout.header is not None or width > 1 or bool(body))
+    if whole is None:
+        records = _records(text, separator, source, layout.first_line - 1)
+        table = _gather(records, blank, width, keep_gaps)
+    else:
+        sample = _gather(body[:-1], blank, width, keep_gaps)
+        found = _read_regular(whole, sample, layout, like, keep_gaps)
+        if found is None:
+            return None
+        table = found
+    return apply_layout(table, layout, keep_gaps)
+
+
+def _gather(records: Iterable[Record], table: Table, width: int, keep_gaps: bool) -> Table:
+    """Rows of cells as a frame of text."""
+    lines, short = [], []
+
+    def rows() -> Iterator[list[str]]:
+        for line, cells in records:
+            if not cells and not (keep_gaps and width == 1):
+                continue
+            if any(cells[width:]) or (table.separator == " " and 1 < len(cells) < width):
+                raise InputError(
+                    f"{table.source}, line {line}: {len(cells)} cells where the table has {width} "
+                    f"columns. Quote any cell that holds {quote(table.separator)} and write NA "
+                    "for a gap, or pass --separator or --skip."
+                )
+            if len(cells) < width and any(cells[1:]):
+                short.append(line)
+            lines.append(line)
+            yield cells[:width] + [""] * (width - len(cells))
+
+    remaining = rows()
+    schema = {str(j): pl.String for j in range(width)}
+    parts = [pl.DataFrame(schema=schema)]
+    while batch := list(islice(remaining, 1 + 500_000 // width)):
+        parts.append(pl.DataFrame(list(zip(*batch, strict=True)), schema=schema, orient="col"))
+    frame = pl.concat(parts).select(pl.all().replace("", None))
+    if short:
+        table = table.noting(
+            f"{len(short):,} of the rows end early (the first is line {short[0]}); "
+            "their last cells are read as missing."
+        )
+    return replace(table, frame=frame, lines=np.array(lines, dtype=np.intp))
+
+
+def _float_columns(sample: Table, layout: Layout, like: ColumnPlan | None) -> list[bool]:
+    """Which columns Polars may read straight as floats, with nothing lost or misread."""
+    frame, separator = sample.frame, sample.separator
+    marks = {sample.options.decimal} if sample.options.decimal else marks_shown(frame.head(50))
+    allowed = ["," not in marks and (bool(marks) or separator in (",", " "))] * frame.width
+    if like is not None:
+        numbers = {
+            fold(column.name)
+            for column in like.columns
+            if column.role in ("number", "target") and column.spelling.decimal != ","
+        }
+        names = layout.header or [""] * frame.width
+        every = len(numbers) == len(like.columns)
+        allowed = [
+            ok and (every or fold(n) in numbers) for ok, n in zip(allowed, names, strict=True)
+        ]
+
+    def is_plain(cells: pl.Series) -> bool:
+        lengths = cells.drop_nulls().str.len_bytes()
+        if lengths.is_empty() or cells.cast(pl.Float64, strict=False).count() < len(lengths):
+            return False
+        # Digits of one width may be codes, whose leading zeros could come later in the file.
+        one_width = lengths.min() == lengths.max() and lengths[0] > 1
+        codes = cells.str.contains(r"^0\d|^-?\d{15}").any()
+        return not codes and not (one_width and cells.str.contains(r"^\d+$").all())
+
+    return [ok and is_plain(cells) for ok, cells in zip(allowed, frame, strict=True)]
+
+
+def _read_regular(
+    data: Path | bytes, sample: Table, layout: Layout, like: ColumnPlan | None, keep_gaps: bool
+) -> Table | None:
+    if sample.frame.is_empty() or sample.separator is None:
+        return None
+    floats = _float_columns(sample, layout, like)
+    for attempt in (floats, [False] * len(floats))[: 1 + any(floats)]:
+        try:
+            frame = pl.read_csv(
+                data,
+                has_header=False,
+                separator=sample.separator,
+                skip_lines=layout.first_line - 1,
+                schema={str(j): pl.Float64 if ok else pl.String for j, ok in enumerate(attempt)},
+                glob=False,
+            )
+            break
+        except pl.exceptions.PolarsError:
+            continue
+    else:
+        return None
+
+    lines = np.arange(layout.first_line, layout.first_line + frame.height)
+    for name in [name for name, dtype in frame.schema.items() if dtype == pl.String]:
+        cells = frame[name]
+        if cells.str.contains('\r|^ +"').any():
+            return None
+        if cells.str.contains("\n", literal=True).any():
+            breaks = cells.str.count_matches("\n", literal=True).fill_null(0).to_numpy()
+            lines[1:] += np.cumsum(breaks[:-1], dtype=np.intp)
+        frame = frame.with_columns(cells.str.strip_chars().replace("", None))
+    # Polars pads a short row and a blank line alike, without saying so.
+    if frame.width > 1 and frame.to_series(-1).has_nulls():
+        padded = frame.to_series(-1).is_null().arg_true().to_numpy()
+        return _check_padded(data, replace(sample, frame=frame, lines=lines), padded)
+    return replace(sample, frame=frame, lines=lines, notes=())
+
+
+def _check_padded(data: Path | bytes, table: Table, rows: np.ndarray) -> Table | None:
+    """Drop those of `rows` that are blank lines. None if another is short of cells."""
+    assert table.lines is not None
+    assert table.separator is not None
+    suspects = dict(zip(table.lines[rows].tolist(), rows.tolist(), strict=True))
+    separator, keep = table.separator.encode(), np.ones(table.frame.height, dtype=bool)
+    with io.BytesIO(data) if isinstance(data, bytes) else data.open("rb") as file:
+        for line, content in enumerate(islice(file, max(suspects)), 1):
+            if line in suspects and content.count(separator) < table.frame.width - 1:
+                if content.strip():
+                    return None
+                keep[suspects[line]] = False
+    return table if keep.all() else table.keeping(keep)

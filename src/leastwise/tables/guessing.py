@@ -1,0 +1,141 @@
+"""The role that a column's name and values suggest."""
+
+import re
+
+import polars as pl
+
+from leastwise.tables.dates import dates_from_numbers
+from leastwise.tables.limits import MAX_LEVELS
+from leastwise.tables.names import quote, words
+from leastwise.tables.plan import INPUT_ROLES, Role
+from leastwise.tables.table import Table, column_of
+
+Decision = tuple[Role, str]
+
+
+def _any_of(choices: str) -> re.Pattern[str]:
+    return re.compile("|".join(choices.split()))
+
+
+# These are matched against a name's words run together, or against its last word.
+_ROW_LABEL = _any_of("rownames? rowlabels? unnamed0")
+_KEY = _any_of(
+    "id uuid guid key [psu]id identifier sku isbn "
+    "(row|user|customer|client|patient|subject|order|item|product|store|case|record|sample)id"
+)
+_COUNTER = _any_of(
+    "index idx order obs observation no nr row case record serial column1 "
+    "(row|case|record|serial|order|obs|invoice|account|ticket|sample|s|sl|sr)(no|nr|num|number)"
+)
+_CODE = _any_of("code zip zipcode postcode postal fips")
+_KIND = _any_of(
+    "class subclass type kind category cat group cluster region district zone state county "
+    "country city site store shop school hospital firm plant brand species breed variety race "
+    "ethnicity religion occupation industry sector origin colou?r treatment trt diet block batch "
+    "subject patient operator machine team"
+)
+_AMOUNT = _any_of("n num number count total per pct percent size mean avg in of")
+_TIME = _any_of("t time times year yr month week day days date hour period quarter age visit wave")
+_MEASURE = _any_of(r"[a-z]\d* dose size step trial iteration epoch level rank depth length degree")
+
+
+def guess_roles(table: Table, decided: dict[str, Decision]) -> dict[str, Decision]:
+    """Roles for the columns that are not yet decided."""
+    frame = table.frame
+    clocks = [
+        name
+        for name, dtype in frame.schema.items()
+        if (dtype == pl.Datetime or (dtype.is_numeric() and _is_time(name)))
+        and decided.get(name, ("",))[0] != "target"
+    ]
+    guessed = {
+        name: _guess(table, name, position == 0, clocks[:3])
+        for position, name in enumerate(frame.columns)
+        if name not in decided
+    }
+    if not any(role in INPUT_ROLES for role, _ in (guessed | decided).values()):
+        for name, (_, reason) in guessed.items():
+            if reason == "numbers the rows":
+                guessed[name] = ("number", "the only input")
+    return guessed
+
+
+def _is_time(name: str) -> bool:
+    return any(_TIME.fullmatch(word) for word in words(name))
+
+
+def _guess(table: Table, name: str, is_first: bool, clocks: list[str]) -> Decision:
+    values = column_of(table.frame, name)
+    dtype, rows = values.dtype, len(values)
+    parts = words(name) or [""]
+    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+        return "ignored", "neither numbers, dates nor text"
+    if not values.count():
+        return "ignored", "empty"
+    if _ROW_LABEL.fullmatch("".join(parts)) and dtype != pl.Datetime:
+        return "identifier", "row labels"
+    if dtype == pl.Categorical:
+        values = values.cast(pl.String)
+    if not values.has_nulls() and values.min() == values.max() and name not in table.problems:
+        return "ignored", "constant"
+    if dtype == pl.Datetime:
+        return "date", "dates"
+    if dtype.is_float():
+        return "number", "numbers"
+
+    is_key = bool(_KEY.fullmatch(parts[-1]) or (parts[0] == "id" and len(parts) > 1))
+    if dtype.is_integer():
+        return _guess_whole(table, name, is_key, is_first, clocks)
+    levels = values.drop_nulls().n_unique()
+    if name in table.problems and not is_key and not _COUNTER.fullmatch("".join(parts)):
+        return "number", "unreadable"
+    if is_key and 2 * levels > rows:
+        return "identifier", "named as one, and seldom repeats"
+    if 2 * levels > values.count() and levels > 20:
+        spaces = values.drop_nulls().head(1000).str.count_matches(" ")
+        if spaces.sum() >= 4 * len(spaces):
+            return "ignored", "free text"
+    if 10 * levels >= 9 * rows:
+        return "identifier", "text that differs from row to row"
+    if levels > MAX_LEVELS:
+        return "ignored", f"more than {MAX_LEVELS:,} levels"
+    return "category", f"{levels:,} level{'s' * (levels > 1)}" + " and missing" * values.has_nulls()
+
+
+def _guess_whole(
+    table: Table, name: str, is_key: bool, is_first: bool, clocks: list[str]
+) -> Decision:
+    """Whole numbers are quantities unless the name or the table's structure says otherwise."""
+    values = column_of(table.frame, name)
+    rows, parts = len(values), words(name) or [""]
+    if not table.named:
+        return "number", "numbers"
+    if "date" in parts and values.is_between(10**7, 10**8).all():
+        if dates_from_numbers(values).count() == values.count():
+            return "date", "dates written as yyyymmdd"
+    levels = values.drop_nulls().n_unique()
+    is_code = is_key or _CODE.fullmatch(parts[-1])
+    if is_code and (2 * levels > rows or levels > MAX_LEVELS):
+        return "identifier", "named as one, and seldom repeats"
+    if _COUNTER.fullmatch("".join(parts)) and levels == rows:
+        return "identifier", "numbers the rows"
+    if _is_time(name) and not is_code and not _KIND.fullmatch(parts[-1]):
+        return "number", "numbers"
+    if _MEASURE.fullmatch("".join(parts)) and name != "X":  # R calls unnamed row labels X
+        return "number", "numbers"
+    if is_first and rows >= 20 and values[0] in (0, 1) and levels == rows:
+        if (values.diff() == 1).all():
+            return "identifier", "numbers the rows"
+
+    is_kind = _KIND.fullmatch(parts[-1]) and not any(map(_AMOUNT.fullmatch, parts))
+    span = values.max() - values.min() + 1  # type: ignore[operator]
+    compact = 2 * levels >= span  # type: ignore[operator]
+    if levels > 2 and (is_code or (is_kind and 3 * levels <= rows and (levels <= 20 or compact))):
+        return "category", f"{levels:,} codes, by its name"
+    if 10 <= levels <= min(rows // 3, MAX_LEVELS) and values.min() == 1 and levels >= 0.9 * span:  # type: ignore[operator]
+        for clock in clocks:
+            times = column_of(table.frame, clock)
+            pairs = pl.DataFrame({"subject": values, "time": times})
+            if 3 * times.n_unique() <= rows and pairs.n_unique() == rows:
+                return "category", f"{levels:,} subjects, each measured over {quote(clock)}"
+    return "number", "numbers"

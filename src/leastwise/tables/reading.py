@@ -1,0 +1,97 @@
+"""From a file or a frame to a typed table."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from leastwise.errors import InputError
+from leastwise.tables.cells import Typist, with_columns
+from leastwise.tables.layout import ends_in_totals
+from leastwise.tables.matrices import choose_array, oriented, positions
+from leastwise.tables.names import listing, match_names
+from leastwise.tables.plan import ColumnPlan
+from leastwise.tables.sources import Arrays, Source, open_source
+from leastwise.tables.table import DEFAULT_OPTIONS, ReadOptions, Table
+
+__all__ = ["ReadOptions", "Source", "Table", "read_table"]
+
+
+def read_table(
+    source: Source, options: ReadOptions = DEFAULT_OPTIONS, *, like: ColumnPlan | None = None
+) -> Table:
+    """Read a path, "-" for standard input, or a pandas or Polars frame.
+
+    With `like`, the result has the plan's columns under the plan's names and types. The inputs
+    must all be there; the target, identifiers, groups and weights are kept if they are.
+    """
+    content = open_source(source, options, like, keep_gaps=like is not None)
+    return typed_table(input_cells(content, None, options, None, like), like)
+
+
+def input_cells(
+    content: Table | Arrays,
+    array: str | None,
+    options: ReadOptions,
+    count: int | None,
+    like: ColumnPlan | None,
+) -> Table:
+    """The cells of a source, with one sample per row. `count` is the number of targets."""
+    if isinstance(content, Arrays):
+        matrix = choose_array(content, array, "--inputs")
+        return oriented(matrix, content.source, options, count, like)
+    if array is not None:
+        raise InputError(
+            f"--inputs names an array of a MATLAB or .npz file, and {content.source} is a table. "
+            "To leave columns out, use --ignore."
+        )
+    return oriented(content, content.source, options, count, like)
+
+
+def typed_table(cells: Table, like: ColumnPlan | None) -> Table:
+    """Type every column, and leave out a totals row."""
+    if cells.frame.is_empty():
+        raise InputError(f"{cells.source} has no rows of data.")
+    if like is not None:
+        missing = (*like.missing, *cells.options.missing)
+        cells = replace(_matched(cells, like), options=replace(cells.options, missing=missing))
+    table = _typed(cells, like)
+    if ends_in_totals(table, predicting=like is not None):
+        last = cells.frame.height - 1
+        cells = cells.noting(f"Skipped the totals row, {cells.line(last)}.")
+        table = _typed(cells.keeping(np.arange(last + 1) < last), like)
+    for name in like.inputs if like else ():
+        if name in table.problems:
+            raise InputError(table.problems[name])
+    return table
+
+
+def _typed(cells: Table, like: ColumnPlan | None) -> Table:
+    typist, present = Typist(cells), dict.fromkeys(cells.frame.columns)
+    if like is None:
+        return with_columns(cells, {name: typist.infer(name) for name in present})
+    kept = [column for column in like.columns if column.name in present]
+    return with_columns(cells, {column.name: typist.follow(column) for column in kept})
+
+
+def _matched(cells: Table, like: ColumnPlan) -> Table:
+    """The columns that the plan uses, under its names."""
+    present = cells.frame.columns
+    if cells.named:
+        found = match_names([column.name for column in like.columns], present)
+    elif names := positions(like).get(len(present)):
+        found = dict(zip(names, present, strict=True))
+    else:
+        raise InputError(
+            f"{cells.source} has no header and {len(present)} columns, but the model has "
+            f"{len(like.inputs)} inputs: {listing(like.inputs)}. Add a header, or pass --header "
+            "if the first row is one, or --samples columns if each column is a sample."
+        )
+    if absent := [name for name in like.inputs if name not in found]:
+        raise InputError(
+            f"{cells.source} lacks the column{'s' * (len(absent) > 1)} {listing(absent)}, which "
+            f"the model needs. It has {listing(present, 20)}."
+        )
+    ignored = set(like.names("ignored"))
+    columns = [cells.frame.get_column(found[name]).alias(name) for name in found.keys() - ignored]
+    return replace(cells, frame=pl.DataFrame(columns))

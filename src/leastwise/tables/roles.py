@@ -1,0 +1,174 @@
+"""Deciding what each column is for. The target's values play no part, so nothing leaks."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+import polars as pl
+
+from leastwise.errors import InputError
+from leastwise.linalg.arrays import Floats
+from leastwise.tables.cells import Typist
+from leastwise.tables.guessing import guess_roles
+from leastwise.tables.limits import MAX_LEVELS
+from leastwise.tables.names import find_name, quote
+from leastwise.tables.plan import INPUT_ROLES, Column, ColumnPlan, Role, Spelling
+from leastwise.tables.table import Table, column_of
+
+__all__ = [
+    "Column",
+    "ColumnOverrides",
+    "ColumnPlan",
+    "labelled_rows",
+    "plan_columns",
+    "planned_frame",
+]
+
+
+@dataclass(frozen=True)
+class ColumnOverrides:
+    """The user's own decisions. Each field is named after its flag."""
+
+    numeric: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    dates: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    identifiers: tuple[str, ...] = ()
+    time: str | None = None
+    group: str | None = None
+    weights: str | None = None
+
+
+_NO_OVERRIDES = ColumnOverrides()
+_ROLE_OF: dict[str, Role] = {
+    "numeric": "number",
+    "categorical": "category",
+    "dates": "date",
+    "ignore": "ignored",
+    "identifiers": "identifier",
+    "group": "group",
+    "weights": "weight",
+    "target": "target",
+}
+
+
+def plan_columns(
+    table: Table, target: str | None, overrides: ColumnOverrides = _NO_OVERRIDES
+) -> ColumnPlan:
+    """Give every column a role. Raises if one that is to be used could not be read.
+
+    Without a target nothing will be fitted, so an unreadable column is only marked as ignored.
+    """
+    frame = table.frame
+
+    def find(name: str, flag: str) -> str:
+        return find_name(name, frame.columns, f"--{flag}", table.source, "column")
+
+    flags: dict[str, str] = {}
+    given = {field.name: getattr(overrides, field.name) for field in fields(overrides)}
+    time = None if overrides.time is None else find(given["time"], "time")
+    for flag, names in ({"target": target} | given | {"time": None}).items():
+        for name in [names] if isinstance(names, str) else names or ():
+            other = flags.setdefault(name := find(name, flag), flag)
+            if other != flag:
+                raise InputError(f"Column {quote(name)} is given to both --{other} and --{flag}.")
+    decided = {name: (_ROLE_OF[flag], f"set by --{flag}") for name, flag in flags.items()}
+    target = None if target is None else find(target, "target")
+    if target is not None:
+        decided[target] = ("target", "to be predicted")
+    if time is not None:
+        if flags.get(time) not in (None, "numeric", "dates"):
+            raise InputError(f"Column {quote(time)} is given to both --{flags[time]} and --time.")
+        is_number = frame.schema[time].is_numeric() or flags.get(time) == "numeric"
+        role: Role = "number" if is_number and flags.get(time) != "dates" else "date"
+        decided[time] = (role, "set by --time")
+
+    guessed = guess_roles(table, decided)
+    columns = []
+    for name in frame.columns:
+        role, reason = decided.get(name) or guessed[name]
+        if name in table.problems and name in guessed and role in INPUT_ROLES:
+            if target is not None:
+                raise InputError(
+                    f"{table.problems[name]} To use the column in another way, pass "
+                    f"--categorical or --ignore with {quote(name)}."
+                )
+            role, reason = "ignored", table.problems[name].partition(f"{quote(name)}: ")[2]
+        if role == "category" and column_of(frame, name).n_unique() > MAX_LEVELS:
+            raise InputError(
+                f"Column {quote(name)} has more than {MAX_LEVELS:,} levels, the limit for a "
+                "category. Pass it to --ignore or --identifiers."
+            )
+        columns.append(Column(name, role, reason, table.spellings.get(name, Spelling())))
+    plan = ColumnPlan(target, tuple(columns), time, table.options.missing, table.transposed)
+    if target is not None and not plan.inputs:
+        unused = "; ".join(f"{quote(c.name)}: {c.reason}" for c in columns[:8] if c.name != target)
+        raise InputError(
+            f"{table.source} has no column to predict {quote(target)} from"
+            + (f" ({unused}). Name one with --numeric or --categorical." if unused else ".")
+        )
+    return plan
+
+
+def planned_frame(table: Table, plan: ColumnPlan) -> pl.DataFrame:
+    """The table's frame, with each column in the type that its role needs."""
+    typist, schema = Typist(table), table.frame.schema
+    columns = {column.name: column for column in table.frame}
+    for column in plan.columns:
+        name, role = column.name, column.role
+        if name not in schema or role in ("identifier", "ignored", "group"):
+            continue
+        if role == "category":
+            if schema[name] == pl.String:
+                continue
+        elif name in table.problems:
+            raise InputError(table.problems[name])
+        elif schema[name] == pl.Datetime if role == "date" else schema[name].is_numeric():
+            continue
+        typed = typist.follow(column)
+        if typed.problem and role == "target":
+            raise InputError(f"The target must hold numbers. {typed.problem}")
+        if typed.problem:
+            raise InputError(typed.problem)
+        columns[name] = typed.values.alias(name)
+    return pl.DataFrame(list(columns.values()))
+
+
+def labelled_rows(
+    table: Table, plan: ColumnPlan
+) -> tuple[pl.DataFrame, Floats, Floats | None, int]:
+    """The rows that have a target, that target, their weights as given, and the count dropped.
+
+    The weights are None if the plan has none, or if this table lacks their column.
+    """
+    if plan.target is None or plan.target not in table.frame.columns:
+        wanted = "" if plan.target is None else f" {quote(plan.target)}"
+        raise InputError(f"{table.source} lacks the target column{wanted}. Name it with --target.")
+    frame = planned_frame(table, plan)
+    labelled = column_of(frame, plan.target).is_not_null()
+    if not labelled.any():
+        raise InputError(f"{table.source}: the target {quote(plan.target)} has no values.")
+
+    def refuse(name: str, wrong: pl.Series, what: str) -> None:
+        if (wrong := wrong.fill_null(True) & labelled).any():
+            more = f" and in {wrong.sum() - 1:,} more" if wrong.sum() > 1 else ""
+            raise InputError(
+                f"{table.place(wrong.arg_true()[0])}: {quote(name)} is {what} here{more}. "
+                "Correct or remove such rows."
+            )
+
+    for name, flag in ((plan.time, "--time"), (plan.group, "--group"), (plan.weights, "--weights")):
+        if name is not None and name in frame.columns:
+            refuse(name, column_of(frame, name).is_null(), f"needed by {flag}, but is missing")
+    weighted = plan.weights if plan.weights in frame.columns else None
+    if weighted is not None:
+        refuse(weighted, column_of(frame, weighted) < 0, "a negative weight")
+
+    dropped = frame.height - int(labelled.sum())
+    frame = frame.filter(labelled) if dropped else frame
+    y = np.asarray(frame.get_column(plan.target).to_numpy(), dtype=np.float64)
+    weights = None
+    if weighted is not None:
+        weights = np.asarray(frame.get_column(weighted).to_numpy(), dtype=np.float64)
+        if not weights.any():
+            raise InputError(f"{table.source}: every weight in {quote(weighted)} is zero.")
+    return frame, y, weights, dropped

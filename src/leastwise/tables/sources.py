@@ -1,0 +1,236 @@
+"""Opening whatever holds a table: files of any format, standard input, and frames in memory."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from leastwise.errors import InputError
+from leastwise.tables.delimited import read_delimited
+from leastwise.tables.layout import HEAD_ROWS, apply_layout, find_layout
+from leastwise.tables.limits import check_width
+from leastwise.tables.names import distinct_names, find_name, listing, quote
+from leastwise.tables.plan import ColumnPlan
+from leastwise.tables.table import ReadOptions, Table
+
+Source = Any  # a path, "-", a pandas or Polars frame, or an array; pandas is never imported
+_UNPACK: dict[bytes, Callable[[bytes], bytes]] = {
+    b"\x1f\x8b": gzip.decompress,
+    b"BZh91AY": bz2.decompress,
+    b"\xfd7zXZ": lzma.decompress,
+}
+
+
+@dataclass(frozen=True)
+class Arrays:
+    """The arrays of a NumPy or MATLAB file, by name."""
+
+    arrays: dict[str, np.ndarray]
+    source: str
+
+
+def open_source(
+    source: Source, options: ReadOptions, like: ColumnPlan | None, keep_gaps: bool
+) -> Table | Arrays:
+    """The cells of a source, not yet typed."""
+    if isinstance(source, np.ndarray):
+        return Arrays({"array": source}, "the array")
+    if not isinstance(source, str | os.PathLike):
+        return _from_frame(source, "the table", options)
+    name = "standard input" if source == "-" else os.fspath(source)
+    with _reading(name):
+        path = Path(source).expanduser()
+        if source == "-":
+            data: Path | bytes = sys.stdin.buffer.read()
+        else:
+            data = path.absolute() if path.is_file() else path.read_bytes()  # a pipe reads once
+        return _open_file(data, name, options, like, keep_gaps)
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise InputError(f"There is no file {quote(name)}. Check the path.") from error
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"Cannot read {name}: {reason}.") from error
+
+
+@contextmanager
+def _damaged(name: str, kind: str) -> Iterator[None]:
+    """Readers of binary formats raise errors of many types on a damaged file."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except (Exception, pl.exceptions.PanicException) as error:
+        reason = str(error).partition("\n")[0].rstrip(".")
+        raise InputError(f"Cannot read {name} as {kind}: {reason}. Save it again.") from error
+
+
+def _open_file(
+    data: Path | bytes, name: str, options: ReadOptions, like: ColumnPlan | None, keep_gaps: bool
+) -> Table | Arrays:
+    with io.BytesIO(data) if isinstance(data, bytes) else data.open("rb") as file:
+        magic = file.read(16)
+        file.seek(0)
+        if magic.startswith(b"BZh") and magic[4:7] == b"1AY":
+            magic = b"BZh91AY"  # the fourth byte is the block size
+        for signature, unpack in _UNPACK.items():
+            if magic.startswith(signature):
+                return _open_file(unpack(file.read()), name, options, like, keep_gaps)
+        if magic.startswith(b"\x28\xb5\x2f\xfd"):
+            raise InputError(f"{name} is compressed with zstd. Pipe it in: zstd -dc FILE | ... -")
+        if magic.startswith((b"PAR1\x15", b"ARROW1")):
+            with _damaged(name, "Parquet or Arrow"):
+                read = pl.read_parquet if magic.startswith(b"PAR1") else pl.read_ipc
+                return _from_frame(read(file), name, options)
+        if magic.startswith(b"\x93NUMPY"):
+            with _damaged(name, "a NumPy array"):
+                return Arrays({"array": np.load(file, allow_pickle=False)}, name)
+        if magic.startswith(b"MATLAB ") or name.lower().endswith(".mat"):
+            return _read_matlab(file, magic, name)
+        members = []
+        if magic.startswith(b"PK\x03\x04"):
+            with _damaged(name, "a zip archive"), zipfile.ZipFile(file) as archive:
+                members = [m for m in archive.namelist() if m[-1] != "/" and "__MACOSX" not in m]
+                if all(member.endswith(".npy") for member in members):
+                    file.seek(0)
+                    return Arrays(dict(np.load(file, allow_pickle=False)), name)
+                inner = archive.read(members[0]) if len(members) == 1 else None
+            if inner is not None:
+                return _open_file(inner, name, options, like, keep_gaps)
+    if magic.startswith(b"\xd0\xcf\x11\xe0") or {"[Content_Types].xml", "mimetype"} & {*members}:
+        return _read_workbook(data, name, options, like, keep_gaps)
+    if members:
+        raise InputError(f"{name} holds several files, {listing(members)}. Unpack the one to read.")
+    return read_delimited(data, name, options, like, keep_gaps)
+
+
+def _read_matlab(file: Any, magic: bytes, name: str) -> Arrays:
+    from scipy.io import loadmat
+
+    if magic.startswith(b"MATLAB 7.3"):
+        raise InputError(f"{name} is in MATLAB's 7.3 format. Save it again with save -v7.")
+    with _damaged(name, "a MATLAB file"):
+        content = {key: value for key, value in loadmat(file).items() if key[:2] != "__"}
+    dense = {key: a.toarray() if hasattr(a, "toarray") else a for key, a in content.items()}
+    return Arrays(dense, name)
+
+
+def _read_workbook(
+    data: Path | bytes, name: str, options: ReadOptions, like: ColumnPlan | None, keep_gaps: bool
+) -> Table:
+    import fastexcel
+
+    with _damaged(name, "a workbook"):
+        book = fastexcel.read_excel(data if isinstance(data, bytes) else data.read_bytes())
+        sheets = book.sheet_names
+        chosen = sheets
+        if options.sheet is not None:
+            by_position = {str(position): sheet for position, sheet in enumerate(sheets, 1)}
+            wanted = str(options.sheet)
+            wanted = wanted if wanted in sheets else by_position.get(wanted, wanted)
+            chosen = [find_name(wanted, sheets, "--sheet", name, "sheet")]
+
+        def load(sheet: str, dtype: Any) -> pl.DataFrame:
+            return pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype))
+
+        for sheet in chosen:
+            text = load(sheet, "string")
+            if text.width > 1 and text.height > 1:
+                break
+        else:
+            sheet = chosen[0]
+            text = load(sheet, "string")
+        check_width(text.width, name)
+        frame = pl.DataFrame(list(map(_full_digits, text, load(sheet, "float"))))
+
+    top = frame.slice(options.skip, HEAD_ROWS).iter_rows()
+    head = [(line, [c or "" for c in cells]) for line, cells in enumerate(top, options.skip + 1)]
+    layout = find_layout(head, name, options, like)
+    lines = np.arange(layout.first_line, frame.height + 1)
+    table = Table(frame.slice(layout.first_line - 1), name, lines=lines, options=options)
+    if len(chosen) > 1:
+        table = table.noting(
+            f"Read the sheet {quote(sheet)} of {listing(sheets)}; --sheet chooses another."
+        )
+    return apply_layout(table, layout, keep_gaps)
+
+
+def _full_digits(text: pl.Series, numbers: pl.Series) -> pl.Series:
+    """The workbook reader rounds a number that it gives as text, so write each one anew."""
+    text = text.cast(pl.String).str.strip_chars().replace("", None)
+    exact = numbers.cast(pl.Float64).cast(pl.String).str.strip_suffix(".0")
+    exact = exact.str.replace(r"^(-?[1-9]\d{0,2}\.\d{3})$", "${1}0")  # not thousands
+    rounded = text.str.contains(r"^-?(?:0|[1-9]\d{0,14})(?:\.\d+)?$") & exact.is_not_null()
+    return exact.zip_with(rounded.fill_null(False), text).alias(text.name)
+
+
+def _from_frame(frame: Any, name: str, options: ReadOptions) -> Table:
+    if isinstance(frame, pl.LazyFrame):
+        frame = frame.collect()
+    if type(frame).__module__.startswith("pandas") and hasattr(frame, "to_frame"):
+        frame = frame.to_frame("y" if frame.name is None else frame.name)
+    if isinstance(frame, pl.Series):
+        frame = frame.to_frame(frame.name or "y")
+    if isinstance(frame, pl.DataFrame):
+        check_width(frame.width, name)
+        labels, columns = frame.columns, frame.get_columns()
+    elif hasattr(frame, "iloc"):
+        check_width(frame.shape[1], name)
+        pairs = [*_index_columns(frame), *frame.items()]
+        labels, columns = [str(label) for label, _ in pairs], [_from_pandas(v) for _, v in pairs]
+    else:
+        raise InputError(
+            f"A table is a path, or a pandas or Polars frame, not a {type(frame).__name__}."
+        )
+    named = [c.alias(label) for c, label in zip(columns, distinct_names(labels), strict=True)]
+    return replace(Table(pl.DataFrame(named), name), options=options)
+
+
+def _index_columns(frame: Any) -> Iterator[tuple[Any, Any]]:
+    """The levels of a pandas index that say more than a row's position."""
+    for level, label in enumerate(frame.index.names):
+        values = frame.index.get_level_values(level).to_series()
+        if label is None and values.dtype.kind not in "iu":
+            label = "date" if values.dtype.kind == "M" else "rownames"
+        if label is not None and label not in frame.columns:
+            yield label, values
+
+
+def _from_pandas(values: Any) -> pl.Series:
+    """A pandas column, without pyarrow."""
+    kind = values.dtype.kind
+    if values.dtype.name == "category":
+        levels = _from_pandas(values.cat.categories.to_series())
+        if levels.dtype.is_float():
+            levels = levels.cast(pl.String).str.strip_suffix(".0")
+        codes = pl.Series(values.cat.codes.to_numpy()).cast(pl.Int64).replace(-1, None)
+        return levels.cast(pl.String).gather(codes).cast(pl.Categorical)
+    if kind == "M":
+        if getattr(values.dt, "tz", None) is not None:
+            values = values.dt.tz_convert(None)
+        return pl.Series(values.to_numpy(dtype="datetime64[us]"))
+    if kind == "m":
+        return pl.Series(values.to_numpy(dtype="timedelta64[us]"))
+    if kind == "f":
+        return pl.Series(values.to_numpy(dtype=np.float64, na_value=np.nan))
+    if kind in "iub" and isinstance(values.dtype, np.dtype):
+        return pl.Series(values.to_numpy())
+    cells = zip(values.tolist(), values.isna().tolist(), strict=True)
+    return pl.Series([None if absent else str(cell) for cell, absent in cells], dtype=pl.String)

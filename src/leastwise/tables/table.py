@@ -1,0 +1,107 @@
+"""A table that remembers where it came from, and the options for reading one."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+import polars as pl
+
+from leastwise.errors import InputError
+from leastwise.linalg.arrays import Indices, Mask
+from leastwise.tables.names import quote
+from leastwise.tables.plan import Spelling
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read a file. Whatever is left out is taken from the file itself."""
+
+    separator: str | None = None  # one character, "tab" or "space"
+    decimal: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    sheet: str | int | None = None  # a name, or a position counted from 1
+    day_first: bool | None = None
+    missing: tuple[str, ...] = ()
+    skip: int = 0  # lines above the table
+    totals: Literal["drop", "keep"] | None = None  # what to do with the last row
+    samples: Literal["rows", "columns"] | None = None  # where a bare matrix holds its samples
+
+    def __post_init__(self) -> None:
+        spelled = {"tab": "\t", "\\t": "\t", "space": " "}.get(self.separator or "", self.separator)
+        given = [self.missing] if isinstance(self.missing, str | int | float) else self.missing
+        object.__setattr__(self, "separator", spelled)
+        object.__setattr__(self, "missing", tuple(str(word).strip() for word in given))
+        if spelled is not None and (len(spelled.encode()) != 1 or spelled in '"\r\n'):
+            raise InputError(
+                f"--separator takes one ASCII character, 'tab' or 'space', not {quote(spelled)}."
+            )
+        if self.skip < 0:
+            raise InputError(f"--skip takes a number of lines, not {self.skip}.")
+        for flag, value, first, second in (
+            ("--decimal", self.decimal, ".", ","),
+            ("--totals", self.totals, "drop", "keep"),
+            ("--samples", self.samples, "rows", "columns"),
+        ):
+            if value not in (None, first, second):
+                raise InputError(f"{flag} takes {first!r} or {second!r}, not {quote(value)}.")
+
+
+DEFAULT_OPTIONS = ReadOptions()
+
+
+@dataclass(frozen=True)
+class Table:
+    """A frame with its origin.
+
+    Once typed, numbers are Int64 or Float64, dates are Datetime, text is String, and null is the
+    only missing value. A column that could not be read stays text and has an entry in `problems`,
+    which is raised only if the column is used.
+    """
+
+    frame: pl.DataFrame
+    source: str = "the table"
+    notes: tuple[str, ...] = ()
+    lines: Indices | None = None  # each row's place in its file, counted from 1
+    line_word: str = "row"
+    named: bool = True  # False without a header: the columns are x1, x2, ...
+    transposed: bool = False
+    separator: str | None = None
+    options: ReadOptions = DEFAULT_OPTIONS
+    spellings: dict[str, Spelling] = field(default_factory=dict)
+    problems: dict[str, str] = field(default_factory=dict)
+
+    def line(self, row: int) -> str:
+        """Such as "line 7", for a row of the frame counted from 0."""
+        return f"{self.line_word} {row + 1 if self.lines is None else self.lines[row]}"
+
+    def place(self, row: int) -> str:
+        """Such as "sales.csv, line 7"."""
+        return f"{self.source}, {self.line(row)}"
+
+    def cite(self, cells: pl.Series, chosen: pl.Series) -> str:
+        """The first few chosen cells, such as "'ten' (line 4), 'x' (line 9) and 5 more"."""
+        rows = chosen.arg_true()
+        shown = ", ".join(f"{quote(cells[row])} ({self.line(row)})" for row in rows[:3])
+        return shown + (f" and {len(rows) - 3:,} more" if len(rows) > 3 else "")
+
+    def noting(self, *notes: str) -> Self:
+        return replace(self, notes=self.notes + notes)
+
+    def keeping(self, rows: Mask) -> Self:
+        lines = rows.nonzero()[0] + 1 if self.lines is None else self.lines[rows]
+        return replace(self, frame=self.frame.filter(pl.Series(rows)), lines=lines)
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """A column of text read as numbers or dates."""
+
+    values: pl.Series  # null where a cell is missing or unreadable
+    spelling: Spelling
+    doubt: str | None = None  # an ambiguity, with its remedy
+    note: str | None = None
+
+
+def column_of(frame: pl.DataFrame, name: str) -> pl.Series:
+    """A column without its name, which Polars would take for a pattern if it were "^a$"."""
+    return frame.get_column(name).alias("")

@@ -1,0 +1,67 @@
+"""Writing files whole or not at all, and CSV that a spreadsheet will not run."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import polars as pl
+
+from leastwise.errors import InputError
+
+_FORMULA = r"^(?:\s*[-=+@]|[\t\r])"
+_NUMBER = r"^[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?$"
+
+
+@contextmanager
+def atomic_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is complete. Its folder is created."""
+    try:
+        if Path(path).exists() and not Path(path).is_file():  # a pipe or a device stays one
+            with open(path, "wb") as file:
+                yield file
+            return
+        final = Path(path).resolve()
+        final.parent.mkdir(parents=True, exist_ok=True)
+        draft = final.with_name(f".{final.name[:50]}.{secrets.token_hex(4)}.part")
+        try:
+            with draft.open("xb") as file:
+                if final.exists():
+                    draft.chmod(final.stat().st_mode)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(final)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {os.fspath(path)}: {error.strerror or error}.") from error
+
+
+def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None:
+    with atomic_file(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
+def csv_text(frame: pl.DataFrame, *, header: bool = True) -> str:
+    """The frame as CSV. Text that a spreadsheet would run as a formula gets a leading '."""
+    names = _inert(pl.Series(frame.columns, dtype=pl.String))
+    top = pl.DataFrame([[name] for name in names], orient="col").write_csv(include_header=False)
+    columns = [_inert(column.alias("")).alias(str(j)) for j, column in enumerate(frame)]
+    return (top if header else "") + pl.DataFrame(columns).write_csv(include_header=False)
+
+
+def write_csv(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
+    with atomic_file(path) as file:
+        for start in range(0, max(1, frame.height), 100_000):
+            file.write(csv_text(frame.slice(start, 100_000), header=not start).encode())
+
+
+def _inert(cells: pl.Series) -> pl.Series:
+    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return cells
+    cells = cells.cast(pl.String).replace("", None)  # Polars would write "" in quotes
+    risky = (cells.str.contains(_FORMULA) & ~cells.str.contains(_NUMBER)).fill_null(False)
+    return ("'" + cells).zip_with(risky, cells)
