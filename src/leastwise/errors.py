@@ -23,3 +23,7 @@ class BoundaryWarning(LeastwiseWarning):
 
 class FallbackWarning(LeastwiseWarning):
     """A local prediction is far from the data, or is not determined by it."""
+
+
+class SamplingWarning(LeastwiseWarning):
+    """Tuning scored a sample of the held-out rows, because all of them would take too long."""

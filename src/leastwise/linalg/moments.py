@@ -72,6 +72,19 @@ def complements(parts: Sequence[Moments]) -> list[Moments]:
     return [after[0], *middle, before[-1]]
 
 
+def column_moments(rows: Rows) -> tuple[Floats, Floats]:
+    """The weighted mean and standard deviation of each column of [X y], without cross products."""
+
+    def summarise(part: Rows) -> tuple[Mean, Floats]:
+        block, mean = centre_on_mean(part)
+        return mean, np.einsum("ij,ij->j", block, block)
+
+    means, squares = zip(*parallel_map(summarise, rows.blocks()), strict=True)
+    mean, gaps = _pool_means(means)
+    variance = (np.sum(squares, axis=0) + np.einsum("ij,ij->j", gaps, gaps)) / mean.weight
+    return mean.point, np.sqrt(variance)
+
+
 def _region_size(width: int, groups: int) -> int:
     # The second bound keeps the partial results to a small share of the input's size.
     return max(_REGION_CELLS // (width + 1), 12 * width * groups, 1024 * groups)
@@ -89,6 +102,13 @@ def _accumulate(rows: Rows) -> Moments:
 
 
 def _pool(means: Sequence[Mean], within: Floats) -> Moments:
+    mean, gaps = _pool_means(means)
+    within += gaps.T @ gaps
+    return Moments(mean, within)
+
+
+def _pool_means(means: Sequence[Mean]) -> tuple[Mean, Floats]:
+    """The overall mean, and each part's distance from it, times the root of the part's weight."""
     weights = np.array([mean.weight for mean in means])
     origin = means[int(weights.argmax())].origin
     gaps = np.array([mean.origin for mean in means]) - origin
@@ -97,5 +117,4 @@ def _pool(means: Sequence[Mean], within: Floats) -> Moments:
     offset = weights @ gaps / total
     gaps -= offset
     gaps *= np.sqrt(weights)[:, None]
-    within += gaps.T @ gaps
-    return Moments(Mean(total, origin, offset), within)
+    return Mean(total, origin, offset), gaps

@@ -41,7 +41,7 @@ class Problem:
             squares = self.scatter.diagonal()
         self.weight = self.mean.weight
         self.total = float(squares[-1])
-        point = self.mean.origin + self.mean.offset
+        point = self.mean.point
         low = (self.mean.origin - point) + self.mean.offset
         self.centre, self.level = point[:-1], float(point[-1])
         self.centre_low = low[:-1]  # What the rounded centre lacks of the true mean.
@@ -59,7 +59,9 @@ class Problem:
     def scale(self) -> Floats:
         if isinstance(self._scaling, np.ndarray):
             return self._scaling
-        return np.where(self.varying, self.spread, 1.0) if self._scaling else np.ones_like(self.norms)
+        return (
+            np.where(self.varying, self.spread, 1.0) if self._scaling else np.ones_like(self.norms)
+        )
 
     @cached_property
     def inverse_scale(self) -> Floats:

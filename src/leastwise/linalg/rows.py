@@ -37,7 +37,9 @@ class Rows:
     def take(self, which: Indices | slice) -> "Rows":
         if isinstance(which, slice):
             return Rows(self.X, self.y, self.weights, self.positions(which))
-        return Rows(self.X, self.y, self.weights, which if self.index is None else self.index[which])
+        return Rows(
+            self.X, self.y, self.weights, which if self.index is None else self.index[which]
+        )
 
     def dense(self) -> "Rows":
         """The same rows as plain float64 arrays with no index."""
@@ -71,6 +73,10 @@ class Mean:
     weight: float
     origin: Floats
     offset: Floats
+
+    @property
+    def point(self) -> Floats:
+        return self.origin + self.offset
 
     def minus(self, other: "Mean") -> Floats:
         return (self.origin - other.origin) + (self.offset - other.offset)

@@ -39,6 +39,14 @@ class Spread(msgspec.Struct, frozen=True):
         size = max(256, 65_536 // (len(self.centre) + 1))
         return np.concatenate([np.empty(0), *parallel_map(block, spans(len(X), size))])
 
+    def coefficient_variances(self) -> Floats:
+        """Those of the value at x = 0 and of each coefficient."""
+        slopes = np.einsum("ij,ij->i", self.loadings[1:], self.loadings[1:])
+        if outside := self.outside:
+            share = np.maximum(1 - np.einsum("ij,ij->i", outside.span, outside.span), 0.0)
+            slopes += outside.variance * share / outside.scale**2
+        return np.concatenate([self.variance(np.zeros((1, len(slopes)))), slopes])
+
     def root(self) -> Floats:
         """L such that LLᵀ is the covariance of [level, coef]."""
         if not (outside := self.outside):

@@ -1,0 +1,71 @@
+"""A user's own transformer or function, used as a feature map."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
+
+from leastwise.errors import InputError
+from leastwise.features.basis import Basis
+from leastwise.linalg.arrays import Floats, frozen
+from leastwise.linalg.rows import Rows
+
+Framing = Callable[[Floats], Any]
+"""Turns an array back into the kind of frame that the user fitted on."""
+
+
+class CustomBasis(Basis, frozen=True, tag="custom"):
+    """A function gets an array. A transformer gets a frame, if the estimator was given one."""
+
+    source: Any
+    framing: Framing | None
+    width: int
+
+    @classmethod
+    def learn(
+        cls, source: Any, rows: Rows, framing: Framing | None
+    ) -> tuple["CustomBasis", Floats]:
+        """The basis, and its columns on the training rows."""
+        if hasattr(source, "fit") and hasattr(source, "transform") and not isinstance(source, type):
+            source = clone(source, safe=False)
+            weighted = rows.weights is not None and has_fit_parameter(source, "sample_weight")
+            options = {"sample_weight": rows.weights} if weighted else {}
+            source.fit(_framed(rows.X, framing), rows.y.copy(), **options)
+        elif not callable(source) or isinstance(source, type):
+            raise InputError(
+                f"features={source!r} is not a feature map. Give an instance such as "
+                "Polynomial(2), a scikit-learn transformer, or a function of an array."
+            )
+        expanded = cls(source, framing, 0).expand(rows.X)
+        return cls(source, framing, expanded.shape[1]), expanded
+
+    def expand(self, X: Floats) -> Floats:
+        if hasattr(self.source, "transform"):
+            output = self.source.transform(_framed(X, self.framing))
+        else:
+            output = self.source(X.copy())
+        expanded = np.asarray(output.toarray() if sparse.issparse(output) else output, np.float64)
+        expanded = expanded[:, None] if expanded.ndim == 1 else expanded
+        if expanded.ndim != 2 or expanded.shape != (
+            len(X),
+            self.width or max(expanded.shape[1], 1),
+        ):
+            raise InputError(
+                f"The feature map returned shape {expanded.shape} for {len(X)} rows. "
+                "It must return one row for each, always with the same columns."
+            )
+        return frozen(expanded)
+
+    def names(self, inputs: Sequence[str]) -> list[str]:
+        try:
+            return [str(name) for name in self.source.get_feature_names_out(list(inputs))]
+        except AttributeError:  # Functions, and pipelines with a step that has no names.
+            return [f"feature {k + 1}" for k in range(self.width)]
+
+
+def _framed(X: Floats, framing: Framing | None) -> Any:
+    # A copy, since a transformer may work in place.
+    return framing(X.copy()) if framing else X.copy()

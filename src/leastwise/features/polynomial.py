@@ -1,0 +1,151 @@
+"""Powers and products of the inputs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from math import comb
+
+import numpy as np
+
+from leastwise.features.basis import Basis, FeatureMap, check_size, whole_number
+from leastwise.linalg.arrays import Floats, Indices, Mask, frozen
+from leastwise.linalg.compensated import eliminate, monomial_errors
+from leastwise.linalg.jit import kernel
+from leastwise.linalg.moments import column_moments
+from leastwise.linalg.rows import Rows
+from leastwise.linalg.threads import parallel_map, spans
+
+Term = tuple[int, ...]
+"""The inputs that are multiplied, in rising order and with repeats. The constant is ()."""
+
+
+class Monomials(Basis, frozen=True, dict=True, tag="monomials"):
+    """Products of u = (x − centre) / unit. Each term comes after all the terms that divide it.
+
+    The units are powers of two, so dividing by them is exact.
+    """
+
+    terms: tuple[Term, ...]
+    centre: Floats
+    unit: Floats
+
+    @classmethod
+    def learn(cls, terms: Sequence[Term], rows: Rows, raw: bool) -> "Monomials":
+        if raw:
+            return cls(tuple(terms), np.zeros(rows.width), np.ones(rows.width))
+        mean, spread = column_moments(rows)
+        return cls(tuple(terms), mean[:-1], np.ldexp(1.0, np.frexp(spread[:-1])[1]))
+
+    def expand(self, X: Floats) -> Floats:
+        expanded = np.empty((len(X), len(self.terms)))
+
+        def fill(part: slice) -> None:
+            scaled = np.subtract(X[part], self.centre, order="C")
+            scaled /= self.unit
+            _multiply(scaled, *self._recipe, expanded[part])
+
+        parallel_map(fill, spans(len(X), (1 << 17) // len(self.terms)))
+        return expanded
+
+    def names(self, inputs: Sequence[str]) -> list[str]:
+        def name(term: Term) -> str:
+            powers = Counter(term).items()
+            return "*".join(inputs[j] + (f"^{k}" if k > 1 else "") for j, k in powers) or "1"
+
+        return [name(term) for term in self.terms]
+
+    def fitted_terms(self, inputs: Sequence[str]) -> tuple[list[str], Floats]:
+        pairs = zip(inputs, self.centre, strict=True)
+        centred = [f"({x} {'-' if c > 0 else '+'} {abs(c):.10g})" if c else x for x, c in pairs]
+        return self.names(centred), self._term_units()
+
+    def raw(self) -> "Monomials":
+        return Monomials(self.terms, np.zeros(len(self.centre)), np.ones(len(self.unit)))
+
+    def _term_units(self) -> Floats:
+        units = np.empty((1, len(self.terms)))
+        _multiply(self.unit[None].copy(), *self._recipe, units)
+        return units[0]
+
+    def rounding_errors(self, X: Floats, expanded: Floats) -> Floats:
+        return monomial_errors(X, self.centre, self.unit, *self._recipe, frozen(expanded))
+
+    def to_raw(self, pair: Floats, intercept: bool) -> None:
+        """Undo the centring by Horner's shift of one input at a time, in double-double."""
+        pair[:, 1:] /= self._term_units()[:, None]
+        if not self.centre.any():
+            return
+        row = {term: k + 1 for k, term in enumerate(self.terms)} | ({(): 0} if intercept else {})
+        steps = []
+        for term in self.terms:
+            for j, power in Counter(term).items():
+                at = term.index(j)
+                lower = row[term[:at] + term[at + 1 :]]
+                steps += [(j, sweep, -power, lower, row[term]) for sweep in range(power)]
+        inputs, _, _, targets, sources = np.array(sorted(steps), dtype=np.intp).T.copy()
+        eliminate(pair, targets, sources, self.centre[inputs])
+
+    @cached_property
+    def _recipe(self) -> tuple[Indices, Indices]:
+        place = {term: k for k, term in enumerate(self.terms)} | {(): -1}
+        parents = [place[term[:-1]] for term in self.terms]
+        inputs = [term[-1] if term else -1 for term in self.terms]
+        return np.array(parents, dtype=np.intp), np.array(inputs, dtype=np.intp)
+
+
+class Polynomial(FeatureMap):
+    """Powers of each input up to `degree`, in rising order. Powers of 0/1 columns are skipped.
+
+    Parameters
+    ----------
+    degree : int
+        The highest total power.
+    interactions : bool
+        Add every product of inputs up to that total power.
+    constant : bool
+        Begin with a column of ones, for models with `fit_intercept=False`.
+    """
+
+    def __init__(self, degree: int = 2, interactions: bool = False, constant: bool = False) -> None:
+        self.degree = degree
+        self.interactions = interactions
+        self.constant = constant
+
+    def learn(self, rows: Rows, *, raw: bool, has_target: bool = True) -> Monomials:
+        degree = whole_number("degree", self.degree, 0 if self.constant else 1, 100)
+        binary = binary_columns(rows.X)
+        flags, numbers = int(binary.sum()), int((~binary).sum())
+        count = flags * (degree > 0) + numbers * degree
+        if self.interactions:
+            sizes = range(min(flags, degree) + 1)
+            count = sum(comb(flags, k) * comb(numbers + degree - k, numbers) for k in sizes) - 1
+        check_size(self, len(rows), count + bool(self.constant))
+
+        def factors(term: Term) -> range:
+            if not term:
+                return range(rows.width)
+            last = term[-1]
+            return range(last + int(binary[last]), rows.width if self.interactions else last + 1)
+
+        layer: list[Term] = [()]
+        terms = list(layer) if self.constant else []
+        for _ in range(degree):
+            layer = [(*term, j) for term in layer for j in factors(term)]
+            terms += layer
+        return Monomials.learn(terms, rows, raw or not degree)
+
+
+def binary_columns(X: Floats) -> Mask:
+    """The columns that hold only 0 and 1."""
+    binary = ((X[:64] == 0) | (X[:64] == 1)).all(axis=0)
+    suspects = X[:, binary]
+    binary[binary] = ((suspects == 0) | (suspects == 1)).all(axis=0)
+    return binary
+
+
+@kernel
+def _multiply(scaled: Floats, parents: Indices, inputs: Indices, expanded: Floats) -> None:
+    for i in range(len(scaled)):
+        for k in range(len(parents)):
+            factor = scaled[i, inputs[k]] if inputs[k] >= 0 else 1.0
+            expanded[i, k] = expanded[i, parents[k]] * factor if parents[k] >= 0 else factor

@@ -1,0 +1,155 @@
+"""Gaussian bumps beside the linear terms."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from leastwise.features.basis import Basis, FeatureMap, check_size, positive_number, whole_number
+from leastwise.linalg.arrays import Floats
+from leastwise.linalg.moments import column_moments
+from leastwise.linalg.problem import Problem
+from leastwise.linalg.rows import Rows
+from leastwise.linalg.threads import parallel_map, spans
+from leastwise.solvers.bayesian import solve_bayesian
+
+_MOST_ROWS = 4000
+_KMEANS_STEPS = 6
+
+
+class Bumps(Basis, frozen=True, tag="bumps"):
+    """The inputs, then exp(−‖u − c‖² / 2·width²) for each centre c, with u = (x − mean) / unit.
+
+    `mixing` whitens the bumps, so that a ridge penalty on them is the Gaussian kernel's norm.
+    """
+
+    mean: Floats
+    spread: Floats
+    unit: Floats
+    centres: Floats
+    width: float
+    mixing: Floats | None = None
+
+    def expand(self, X: Floats) -> Floats:
+        inputs = X.shape[1]
+        expanded = np.empty((len(X), inputs + len(self.centres)))
+        expanded[:, :inputs] = X
+
+        def fill(part: slice) -> None:
+            bumps = _gaussian((X[part] - self.mean) / self.unit, self.centres, self.width)
+            expanded[part, inputs:] = bumps if self.mixing is None else bumps @ self.mixing
+
+        parallel_map(fill, spans(len(X), 512))
+        return expanded
+
+    def names(self, inputs: Sequence[str]) -> list[str]:
+        return [*inputs, *(f"bump {k + 1}" for k in range(len(self.centres)))]
+
+    def raw(self) -> "Bumps":
+        return Bumps(self.mean, self.spread, self.unit, self.centres, self.width)
+
+    def scale(self) -> Floats:
+        return np.concatenate([self.spread, np.ones(len(self.centres))])
+
+    def to_raw(self, pair: Floats, intercept: bool) -> None:
+        if self.mixing is not None:
+            bumps = pair[:, 1 + len(self.mean) :]
+            bumps[:] = self.mixing @ bumps
+
+
+class RadialBasis(FeatureMap):
+    """The inputs, and Gaussian bumps that give a penalised model smooth interactions.
+
+    Distances are measured in standard deviations; a two-valued input counts one unit per change.
+
+    Parameters
+    ----------
+    centers : int
+        The most bumps. They are placed by k-means, and number at most half the distinct rows.
+    width : float or None
+        The bumps' standard deviation. None takes the width with the most Bayesian evidence or,
+        without a target, the typical distance of a row from the mean.
+    """
+
+    def __init__(self, centers: int = 150, width: float | None = None) -> None:
+        self.centers = centers
+        self.width = width
+
+    def learn(self, rows: Rows, *, raw: bool, has_target: bool = True) -> Bumps:
+        most = whole_number("centers", self.centers, 1, 5000)
+        check_size(self, len(rows), rows.width + most)
+        mean, spread = (moment[:-1] for moment in column_moments(rows))
+        low, high = rows.X.min(axis=0), rows.X.max(axis=0)
+        two_valued = ((low == rows.X) | (high == rows.X)).all(axis=0)
+        unit = np.where(spread > 0, np.where(two_valued, high - low, spread), 1.0)
+        typical = float(np.linalg.norm(spread / unit)) or 1.0
+        spread = np.where(spread > 0, spread, 1.0)
+        if len(rows) > (size := max(_MOST_ROWS, 4 * most)):
+            rows = rows.take(
+                np.random.default_rng(0).choice(len(rows), size, replace=False)
+            ).dense()
+        points = (rows.X - mean) / unit
+        centres = _kmeans(points, rows.row_weights(), most)
+
+        def whitened(width: float) -> Bumps:
+            values, vectors = np.linalg.eigh(_gaussian(centres, centres, width))
+            mixing = (vectors / np.sqrt(np.abs(values) + 1e-8 * values[-1])) @ vectors.T
+            bumps = Rows(_gaussian(points, centres, width) @ mixing, rows.y, rows.weights)
+            # Together the bumps get as much variance as the standardised inputs.
+            size = float(np.linalg.norm(column_moments(bumps)[1][:-1])) / rows.width**0.5
+            return Bumps(mean, spread, unit, centres, width, mixing / max(size, 1e-6))
+
+        if self.width is not None:
+            best = whitened(positive_number("width", self.width))
+        elif has_target:
+            bases = parallel_map(
+                whitened, typical * 2.0 ** np.arange(2, -5 if rows.width < 4 else -3, -1)
+            )
+            best = bases[int(np.argmax(parallel_map(lambda b: _evidence(b, rows), bases)))]
+        else:
+            best = whitened(typical)
+        return best.raw() if raw else best
+
+    def _uses_target(self) -> bool:
+        return self.width is None
+
+
+def _evidence(basis: Bumps, rows: Rows) -> float:
+    weights = None if rows.weights is None else rows.weights / min(rows.weights.mean(), 1.0)
+    problem = Problem(Rows(basis.expand(rows.X), rows.y, weights), True, basis.scale())
+    return solve_bayesian(problem).best.log_evidence
+
+
+def _squared_distances(points: Floats, centres: Floats) -> Floats:
+    squares = points @ (-2 * centres.T)
+    squares += np.einsum("ij,ij->i", centres, centres)
+    squares += np.einsum("ij,ij->i", points, points)[:, None]
+    return squares
+
+
+def _gaussian(points: Floats, centres: Floats, width: float) -> Floats:
+    exponents = _squared_distances(points, centres)
+    exponents *= -0.5 / width**2
+    # The floor keeps the products of far bumps clear of slow subnormal numbers.
+    return np.exp(np.clip(exponents, -100.0, 0.0, out=exponents), out=exponents)
+
+
+def _kmeans(points: Floats, weights: Floats, most: int) -> Floats:
+    """Seeded k-means++ on the distinct rows, so that neither row order nor repeats matter."""
+    signature = points @ np.sqrt(np.arange(2, points.shape[1] + 2))
+    _, first, which = np.unique(signature.round(9), return_index=True, return_inverse=True)
+    points, weights = points[first], np.bincount(which, weights)
+    count = max(min(most, len(points) // 2), 1)
+    lengths = np.einsum("ij,ij->i", points, points)
+    centres, nearest = np.empty((count, points.shape[1])), np.full(len(points), np.inf)
+    for k, draw in enumerate(np.random.default_rng(0).random(count)):
+        chances = np.cumsum(weights * nearest if k else weights)
+        pick = min(int(np.searchsorted(chances, draw * chances[-1])), len(points) - 1)
+        centres[k] = points[pick]
+        nearest = np.minimum(nearest, np.abs(lengths - 2 * points @ centres[k] + lengths[pick]))
+    for _ in range(_KMEANS_STEPS):
+        owner = _squared_distances(points, centres).argmin(axis=1)
+        shares = np.zeros((count, len(points)))
+        shares[owner, np.arange(len(points))] = weights
+        totals = shares.sum(axis=1, keepdims=True)
+        np.divide(shares @ points, totals, out=centres, where=totals > 0)
+    return centres

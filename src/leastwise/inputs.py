@@ -1,0 +1,216 @@
+"""Arrays and frames from the user, checked and turned into `Rows`."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils.validation import check_array, validate_data
+
+from leastwise.errors import InputError
+from leastwise.linalg.arrays import Floats
+from leastwise.linalg.rows import Rows
+from leastwise.linalg.scan import scan
+
+# Fourth powers of the data, times a weight, must stay within float64.
+LARGEST, SMALLEST = 1e60, 1e-60
+_WEIGHT_RANGE = 1e-30, 1e30
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Training rows, with checksums that show whether the user's arrays have changed since."""
+
+    rows: Rows
+    checksums: tuple[int, ...]
+
+    def unchanged(self) -> bool:
+        arrays = self.rows.X, self.rows.y, self.rows.weights
+        return self.checksums == tuple(scan(a).checksum for a in arrays if a is not None)
+
+
+def read_sample(owner: Any, X: Any, y: Any, sample_weight: Any) -> Sample:
+    """Check what `fit` was given, and record the inputs' count and names on `owner`."""
+    if y is None:
+        raise InputError(
+            f"{type(owner).__name__} requires y to be passed, but the target y is None."
+        )
+    matrix, names = _as_matrix(X, least_rows=1)
+    target = _as_vector(y, "y", len(matrix))
+    checksums = [_check(matrix, "X", names, fitting=True), _check(target, "y", None, fitting=True)]
+    weights = index = None
+    if sample_weight is not None:
+        weights = read_weights(sample_weight, len(matrix))
+        checksums.append(scan(weights).checksum)
+        index = None if weights.all() else weights.nonzero()[0]
+    owner.n_features_in_ = matrix.shape[1]
+    if names:
+        owner.feature_names_in_ = np.array(names, dtype=object)
+    else:
+        vars(owner).pop("feature_names_in_", None)
+    return Sample(Rows(matrix, target, weights, index), tuple(checksums))
+
+
+def owned_sample(owner: Any, X: Any, y: Any, sample_weight: Any) -> Sample:
+    """As `read_sample`, but a copy that later changes to the user's arrays do not reach."""
+    rows = read_sample(owner, X, y, sample_weight).rows
+    arrays = [
+        np.array(a, np.float64, order="C") for a in (rows.X, rows.y, rows.weights) if a is not None
+    ]
+    weights = None if rows.weights is None else arrays[2]
+    return Sample(
+        Rows(arrays[0], arrays[1], weights, rows.index), tuple(scan(a).checksum for a in arrays)
+    )
+
+
+def read_queries(owner: Any, X: Any) -> Floats:
+    """Check rows to predict or transform against the inputs that `owner` was fitted on."""
+    matrix, names = _as_matrix(X, least_rows=0)
+    fitted = getattr(owner, "feature_names_in_", None)
+    if matrix.shape[1] != owner.n_features_in_ or names != (None if fitted is None else [*fitted]):
+        validate_data(owner, X if names else matrix, reset=False, skip_check_array=True)
+    _check(matrix, "X", names, fitting=False)
+    return matrix
+
+
+def read_weights(sample_weight: Any, length: int) -> Floats:
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(length, sample_weight)
+    weights = _as_vector(sample_weight, "sample_weight", length)
+    low, high = weights.min(), weights.max()
+    if not (low >= 0 and high < np.inf):
+        row = int(np.argmin((weights >= 0) & (weights < np.inf)))
+        value = "NaN" if np.isnan(weights[row]) else f"{weights[row]:g}"
+        raise InputError(
+            f"sample_weight is {value} in row {row}. Weights must be finite and not negative; "
+            "use 0 to leave a row out."
+        )
+    if high == 0:
+        raise InputError("Every weight is zero. Give at least one row a positive sample_weight.")
+    if not _WEIGHT_RANGE[0] <= high <= _WEIGHT_RANGE[1]:
+        raise InputError(
+            f"The largest sample_weight is {high:g}, in row {weights.argmax()}. "
+            f"Rescale the weights so that it lies within {_WEIGHT_RANGE[0]:g} to {_WEIGHT_RANGE[1]:g}."
+        )
+    return weights
+
+
+def read_values(values: Any, what: str, length: int | None = None) -> Floats:
+    """A finite vector."""
+    vector = _as_vector(values, what, length)
+    _check(vector, what, None, fitting=False)
+    return vector
+
+
+def read_groups(groups: Any, length: int) -> Any:
+    """Group labels of any type, as whole numbers."""
+    labels = np.asarray(groups)
+    if labels.shape != (length,):
+        raise InputError(
+            f"groups has shape {labels.shape}. Give one label for each of {length} rows."
+        )
+    return np.unique(labels.astype(str) if labels.dtype == object else labels, return_inverse=True)[
+        1
+    ]
+
+
+def input_names(owner: Any) -> list[str]:
+    names = getattr(owner, "feature_names_in_", None)
+    return [f"x{j}" for j in range(owner.n_features_in_)] if names is None else list(names)
+
+
+def check_features(features: Floats) -> None:
+    """Refuse the output of a feature map that is not finite, or is too large to square."""
+    _check(features, "The output of the feature map", None, fitting=False)
+
+
+def _as_matrix(X: Any, least_rows: int) -> tuple[Floats, list[str] | None]:
+    names = None
+    if type(X) is not np.ndarray and hasattr(X, "columns") and hasattr(X, "dtypes"):
+        names = list(X.columns) if all(isinstance(name, str) for name in X.columns) else None
+        X = _frame_values(X)
+    if not (
+        type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in (np.float64, np.float32)
+    ):
+        X = check_array(
+            _unmasked(X), dtype=np.float64, ensure_all_finite=False, ensure_min_samples=least_rows
+        )
+    return X, names
+
+
+def _frame_values(frame: Any) -> Floats:
+    pandas = hasattr(frame, "iloc")
+    for name, dtype in zip(frame.columns, frame.dtypes, strict=True):
+        numeric = (
+            dtype.kind in "biuf" if pandas else dtype.is_numeric() or dtype.to_python() is bool
+        )
+        if not numeric and not (pandas and _holds_numbers(frame[name])):
+            raise InputError(
+                f"Column {name!r} of X holds {dtype} values, not numbers. Encode it, or give the "
+                "table to leastwise.compare, which encodes categories and dates."
+            )
+    if pandas:
+        plain = all(isinstance(dtype, np.dtype) and dtype.kind != "O" for dtype in frame.dtypes)
+        return frame.to_numpy() if plain else frame.to_numpy(np.float64, na_value=np.nan)
+    return (
+        frame if all(dtype.is_float() for dtype in frame.dtypes) else frame.cast(float)
+    ).to_numpy()
+
+
+def _holds_numbers(column: Any) -> bool:
+    return column.dtype == object and column.infer_objects().dtype.kind in "biuf"
+
+
+def _unmasked(values: Any) -> Any:
+    return values.astype(float).filled(np.nan) if isinstance(values, np.ma.MaskedArray) else values
+
+
+def _as_vector(values: Any, what: str, length: int | None) -> Floats:
+    if type(values) is not np.ndarray or values.dtype != np.float64:
+        values = np.asarray(_unmasked(values))
+        if values.dtype.kind in "cmM":
+            kind = "Complex data" if values.dtype.kind == "c" else "Dates and durations are"
+            raise InputError(f"{kind} not supported in {what}. Convert it to real numbers.")
+        try:
+            values = values.astype(np.float64, copy=False)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{what} must hold numbers only: {error}") from error
+    if values.ndim == 2 and values.shape[1] == 1 and what != "sample_weight":
+        message = f"A column-vector {what} was passed when a 1d array was expected. Use ravel()."
+        warnings.warn(message, DataConversionWarning, stacklevel=2)
+        values = values[:, 0]
+    if values.ndim != 1 or (length is not None and len(values) != length):
+        rows = "each row" if length is None else f"each of the {length} rows"
+        raise InputError(f"{what} has shape {values.shape}. Give one value for {rows}.")
+    return np.ascontiguousarray(values)
+
+
+def _check(array: Floats, what: str, names: Sequence[str] | None, fitting: bool) -> int:
+    found = scan(array)
+    if found.largest <= LARGEST and (found.smallest >= SMALLEST or not fitting):
+        return found.checksum
+    magnitudes = np.abs(array.reshape(len(array), -1), dtype=np.float64)
+
+    def column_named(column: int) -> str:
+        return "" if array.ndim == 1 else f", column {names[column] if names else int(column)!r}"
+
+    if not found.largest <= LARGEST:
+        row, column = np.unravel_index(np.argmin(magnitudes <= LARGEST), magnitudes.shape)
+        value, place = magnitudes[row, column], f"row {row}{column_named(int(column))}"
+        if np.isfinite(value):
+            raise InputError(
+                f"{what} reaches {value:g} in {place}. Rescale it to below {LARGEST:g}."
+            )
+        raise InputError(
+            f"{what} contains {'NaN' if np.isnan(value) else 'infinity'} in {place}. "
+            "Fill in or drop such rows, or give the table to leastwise.compare."
+        )
+    largest = magnitudes.max(axis=0)
+    for column in np.flatnonzero((largest > 0) & (largest < SMALLEST)):
+        raise InputError(
+            f"{what}{column_named(column)} never exceeds {largest[column]:g} in size. "
+            f"Rescale it to above {SMALLEST:g}."
+        )
+    return found.checksum

@@ -1,0 +1,91 @@
+"""The held-out error of whole paths of linear fits."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from leastwise.linalg.arrays import Floats
+from leastwise.linalg.moments import Moments, complements, merge, moments_of_groups
+from leastwise.linalg.problem import Problem, Scaling
+from leastwise.linalg.rows import Rows, centre_on
+from leastwise.linalg.threads import parallel_map
+from leastwise.tuning.folds import Folds
+from leastwise.tuning.search import Errors
+
+Path = Callable[[Problem, Floats], Floats]
+"""The scaled coefficients of a problem, one row for each candidate."""
+
+MOST_CELLS_OF_MOMENTS = 1 << 26
+
+
+@dataclass(frozen=True)
+class Fold:
+    problem: Problem
+    test: Rows
+    test_moments: Moments | None = None
+
+    def errors(self, scaled: Floats) -> Errors:
+        """The held-out error of each row of coefficients."""
+        problem, test = self.problem, self.test
+        contrasts = np.hstack([-scaled * problem.inverse_scale, np.ones((len(scaled), 1))])
+        squares, rough = np.zeros(len(scaled)), np.ones(len(scaled), dtype=bool)
+        if self.test_moments and len(test) > 2 * test.width:
+            weight, scatter = self.test_moments.mean.weight, self.test_moments.about(problem.mean)
+            squares = np.einsum("ij,ij->i", contrasts @ scatter, contrasts)
+            # A close fit is a small difference of large moments: only the rows can measure it.
+            rough = squares < 1e-6 * (contrasts**2 @ scatter.diagonal())
+        else:
+            weight = float(test.row_weights().sum())
+        if rough.any():
+            squares[rough], contrasts = 0.0, contrasts[rough]
+            for block in test.blocks():
+                residuals = centre_on(block, problem.mean) @ contrasts.T
+                squares[rough] += np.einsum("ij,ij->j", residuals, residuals)
+        return Errors.of(np.array([weight]), squares[None] / weight)
+
+
+@dataclass(frozen=True)
+class Validation:
+    """The problem on all rows, and a way to get each fold's.
+
+    `fixed_columns` says that every fold has the columns of the whole, unlike with a learned map.
+    """
+
+    whole: Problem
+    folds: Folds
+    fold: Callable[[int], Fold]
+    fixed_columns: bool
+
+    def errors(self, path: Path, candidates: Floats) -> Errors:
+        def score(number: int) -> Errors:
+            fold = self.fold(number)
+            return fold.errors(path(fold.problem, candidates))
+
+        return Errors.pooled(parallel_map(score, range(len(self.folds))))
+
+
+def validate_columns(rows: Rows, folds: Folds, intercept: bool, scaling: Scaling) -> Validation:
+    """Validation of fixed columns. On tall data, one pass of moments serves every fold."""
+    if (
+        folds.trains is None
+        and not folds.leaves_one_out
+        and rows.width <= len(rows) - max(map(len, folds.tests))
+        and len(folds) * rows.width**2 <= MOST_CELLS_OF_MOMENTS
+    ):
+        parts = moments_of_groups(rows, folds.tests)
+        others = complements(parts)
+
+        def from_moments(number: int) -> Fold:
+            train = rows.take(folds.train(number))
+            problem = Problem(train, intercept, scaling, others[number])
+            return Fold(problem, rows.take(folds.tests[number]), parts[number])
+
+        whole = Problem(rows, intercept, scaling, merge([parts[0], others[0]]))
+        return Validation(whole, folds, from_moments, True)
+
+    def from_rows(number: int) -> Fold:
+        problem = Problem(rows.take(folds.train(number)), intercept, scaling)
+        return Fold(problem, rows.take(folds.tests[number]))
+
+    return Validation(Problem(rows, intercept, scaling), folds, from_rows, True)

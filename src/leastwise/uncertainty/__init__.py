@@ -1,0 +1,1 @@
+"""Standard errors, interval calibration and summaries."""

@@ -1,0 +1,88 @@
+"""Locally scaled cross-conformal intervals.
+
+Each held-out residual is divided by the expected size of the noise at its row and by
+√(1 + leverage). An interval is two quantiles of those scores, scaled back at the new row.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import msgspec
+import numpy as np
+from scipy.special import stdtrit
+
+from leastwise.errors import InputError
+from leastwise.linalg.arrays import Floats
+from leastwise.tuning.folds import labelled_folds
+from leastwise.uncertainty.noise import Noise, fit_noise
+
+_MOST_SCORES = 600
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Rows of one fold, as seen by a model that was fitted without them."""
+
+    X: Floats
+    predictions: Floats
+    residuals: Floats
+    leverage: Floats
+    weights: Floats
+
+
+class Calibration(msgspec.Struct, frozen=True):
+    """`scores` are the quantiles, at `shares`, of the scaled residuals of `rows` held-out rows."""
+
+    noise: Noise | None
+    shares: Floats
+    scores: Floats
+    rows: int
+
+    def interval(self, X: Floats, predictions: Floats, leverage: Floats, level: float) -> Floats:
+        size = np.sqrt(1 + leverage)
+        if self.noise:
+            size *= self.noise.size(X, predictions)
+        tails = [self._quantile((1 - level) / 2), self._quantile((1 + level) / 2)]
+        return predictions[:, None] + size[:, None] * tails
+
+    def _quantile(self, share: float) -> float:
+        seen = float(np.clip(share, self.shares[0], self.shares[-1]))
+        score, middle = np.interp([seen, 0.5], self.shares, self.scores)
+        if seen == share:
+            return score
+        # Beyond the most extreme score, continue as a heavy-tailed t distribution would.
+        freedom = min(self.rows - 1, 4)
+        return middle + (score - middle) * stdtrit(freedom, share) / stdtrit(freedom, seen)
+
+
+def calibrate(folds: Sequence[HeldOut]) -> Calibration:
+    if sum(len(fold.weights) for fold in folds) < 2:
+        raise InputError("Intervals need at least two held-out rows. Fit on more rows.")
+    X, predictions, residuals, leverage, weights = (
+        np.concatenate([getattr(fold, field.name) for fold in folds]) for field in fields(HeldOut)
+    )
+    labels = np.repeat(np.arange(len(folds)) % 10, [len(fold.weights) for fold in folds])
+    if len(folds) == 1:
+        labels = np.arange(len(labels)) * 5 // len(labels)
+    residuals = residuals / np.sqrt(1 + leverage)
+    noise, size = fit_noise(X, predictions, np.abs(residuals), weights, labelled_folds(labels))
+    order = np.argsort(residuals / size)
+    scores, weights = (residuals / size)[order], weights[order] / weights.max()
+    # With equal weights, score i of n lies at i / (n + 1): the chance that a new one is below it.
+    newcomer = weights @ weights / weights.sum()
+    shares = (np.cumsum(weights) + (newcomer - weights) / 2) / (weights.sum() + newcomer)
+    shares = np.clip(shares, 1e-9, 1 - 1e-9)
+    shares[0], shares[-1] = min(shares[0], 0.4), max(shares[-1], 0.6)
+    if len(scores) > _MOST_SCORES:
+        # Chebyshev spacing keeps the detail in the tails, where intervals end.
+        spacing = (1 - np.cos(np.linspace(0, np.pi, _MOST_SCORES))) / 2
+        kept = shares[0] + (shares[-1] - shares[0]) * spacing
+        shares, scores = kept, np.interp(kept, shares, scores)
+    return Calibration(noise, shares, scores, len(weights))
+
+
+def check_level(level: float) -> None:
+    if not isinstance(level, int | float | np.number) or not 0 < level < 1:
+        raise InputError(
+            f"level={level!r} is not allowed. Give a share between 0 and 1, such as 0.9."
+        )
