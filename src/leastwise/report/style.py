@@ -137,15 +137,15 @@ def label(axes: Axes, title: str = "", x: str = "", y: str = "") -> None:
 
 
 def legend(owner: Axes | Figure, entries: Mapping[str, Any], **options: Any) -> Legend:
-    """A legend of artists by name. A figure's goes below its panels, in as many rows as it needs."""
+    """A legend of artists by name. A figure's goes below its panels, in rows that fit."""
     names = [plain(name, 40) for name in entries]
     if isinstance(owner, Figure):
         inches = 0.65 + 0.068 * max(map(len, names), default=0)
         rows = math.ceil(len(names) / max(int(owner.get_figwidth() / inches), 1)) or 1
         options = {"loc": "outside lower center", "ncols": math.ceil(len(names) / rows), **options}
-    style = {"frameon": False, "fontsize": SMALL_SIZE, "labelcolor": INK, "handlelength": 2.8}
+    options = {"frameon": False, "fontsize": SMALL_SIZE, "handlelength": 2.8, **options}
     # Matplotlib drops labels that start with an underscore, so the names go in afterwards.
-    made = owner.legend(list(entries.values()), ["-"] * len(names), **(style | options))
+    made = owner.legend(list(entries.values()), ["-"] * len(names), labelcolor=INK, **options)
     for text, name in zip(made.get_texts(), names, strict=True):
         text.set_text(name)
     return made
