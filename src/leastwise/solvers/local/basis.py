@@ -18,6 +18,7 @@ from leastwise.solvers.local.neighbours import Neighbours, power_of_two_above
 MOST_NARROW_TERMS = 48  # Past this, the rows' outer products cost more than they save.
 ARITHMETIC_NOISE = 16 * EPS
 _MOST_STORED_PRODUCTS = 2**23
+_QUERY_LIMIT = 1e250  # Leaves room for sums and slopes before they overflow.
 _COARSEST_GRAIN = 1e-6  # Whole numbers stay distinct on top of any offset.
 
 
@@ -32,20 +33,21 @@ class RowSpace:
 
     def project(self, design: Floats) -> tuple[Floats, Mask]:
         """The rows' coordinates on the axes, and which rows reach outside their span."""
-        scaled = (design - self.origin) / self.scale
+        scaled = ((design - self.origin) / self.scale).clip(-_QUERY_LIMIT, _QUERY_LIMIT)
         coordinates = scaled @ self.axes
         size = np.abs(self.axes)
         noise = self.noise + ARITHMETIC_NOISE * np.abs(scaled)
         outside = np.abs(scaled - coordinates @ self.axes.T) > noise + (noise @ size) @ size.T
-        return coordinates, outside.any(axis=1)
+        return coordinates, np.asarray(outside.any(axis=1))
 
 
 @dataclass(frozen=True)
 class Basis:
     """`columns` has one line per term and then y. The penalty is λ Σ (rootsⱼ θⱼ)².
 
-    `centre` is a typical row (0 at the level, and everywhere if there is no level). `noise` is the
-    rounding that projection on the row space left in each term.
+    `centre` is a typical row (0 at the level, and everywhere if there is no level). `y_spread` is a
+    typical distance of y from it. `noise` is the rounding that projection on the row space left in
+    each term.
     """
 
     columns: Floats
@@ -66,6 +68,11 @@ class Basis:
     def narrow(self) -> bool:
         return self.terms <= MOST_NARROW_TERMS
 
+    @cached_property
+    def varying(self) -> Mask:
+        """Every term but the level."""
+        return np.arange(self.terms) != self.level
+
     def query_rows(self, design: Floats) -> tuple[Floats, Mask]:
         """Queries as rows of `columns` with y = 0, and which were cut down to the row space."""
         outside = np.zeros(len(design), bool)
@@ -74,7 +81,7 @@ class Basis:
         rows = np.zeros((len(design), self.terms + 1))
         rows[:, 0] = 1.0
         rows[:, self.intercept : -1] = design / self.units[self.intercept : -1]
-        return rows, outside
+        return rows.clip(-_QUERY_LIMIT, _QUERY_LIMIT), outside
 
     def user_slopes(self, coefficients: Floats) -> Floats:
         slopes = (coefficients * (self.units[-1] / self.units[:-1]))[:, self.intercept :]
@@ -90,7 +97,7 @@ class Basis:
         """Data rows made fit to be shifted by: the level stays, or without one everything does."""
         if self.level is None:
             return np.zeros_like(rows)
-        return np.where(np.arange(self.terms + 1) == self.level, 0.0, rows)
+        return rows * np.append(self.varying, True)
 
     def grain(self, origins: Floats) -> Floats:
         """The rounding already present in each term of the rows near `origins`."""
@@ -187,7 +194,8 @@ def make_basis(
     if level is not None:
         centre = _medians(columns).copy()
         centre[level] = 0.0
-    shares = np.exp(neighbours.log_weights - neighbours.log_weights.max())
+    deviations = np.abs(columns[-1] - centre[-1])
+    deviations = deviations[deviations > 0]
     return Basis(
         columns=columns,
         units=units,
@@ -195,7 +203,7 @@ def make_basis(
         level=level,
         intercept=intercept,
         centre=centre,
-        y_spread=float((shares * np.abs(columns[-1] - centre[-1])).sum() / shares.sum()),
+        y_spread=float(_medians(deviations[None])[0]) if len(deviations) else 0.0,
         noise=noise / np.abs(units[:-1]),
         row_space=row_space,
     )

@@ -33,7 +33,8 @@ class LocalData:
 
     @cached_property
     def basis(self) -> Basis:
-        return make_basis(self.design, self.y, self.design_scale, self.intercept, self.neighbours)
+        intercept = bool(self.intercept)  # A NumPy boolean cannot index.
+        return make_basis(self.design, self.y, self.design_scale, intercept, self.neighbours)
 
     @cached_property
     def dependence(self) -> Dependence:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leastwise.linalg.arrays import Floats, Mask
+from leastwise.linalg.arrays import EPS, Floats, Mask
 from leastwise.solvers.local.basis import ARITHMETIC_NOISE, Basis
 from leastwise.solvers.local.elimination import ABSENT, VANISHING, eliminate
 
@@ -27,7 +27,8 @@ class Dependence:
         """Which queries may not satisfy the relations."""
         rows = basis.shift(query_rows, basis.centre)[:, :-1]
         noise = basis.grain(basis.centre) + ARITHMETIC_NOISE * np.abs(rows)
-        return (np.abs(rows @ self.relations.T) > noise @ np.abs(self.relations.T)).any(axis=1)
+        broken = np.abs(rows @ self.relations.T) > noise @ np.abs(self.relations.T)
+        return np.asarray(broken.any(axis=1))
 
 
 def _relations(basis: Basis) -> Floats:
@@ -40,12 +41,13 @@ def _relations(basis: Basis) -> Floats:
         and np.linalg.eigvalsh(moments / sizes / sizes[:, None])[0] > _CLEARLY_INDEPENDENT
     ):
         return np.empty((0, terms))
-    decay = np.append(np.zeros(count), np.where(basis.roots > 0, VANISHING, ABSENT))[None]
-    rows, no_query = np.arange(count)[None], np.zeros((1, terms + 1))
+    ties = EPS * np.abs(lines[basis.varying]).sum(axis=0)  # An outlier must not be the first pivot.
+    decay = np.append(ties, np.where(basis.roots > 0, VANISHING, ABSENT))[None]
+    rows, centre_row = np.arange(count)[None], np.zeros((1, terms + 1))
     if basis.level is not None:
-        no_query[0] = basis.centre
-        no_query[0, basis.level] = 1.0
-    found = eliminate(basis, rows, basis.centre[None], no_query, np.zeros_like(decay), decay)
+        centre_row[0] = basis.centre
+        centre_row[0, basis.level] = 1.0
+    found = eliminate(basis, rows, basis.centre[None], centre_row, np.zeros_like(decay), decay)
     unseen = found.table[0, :-1][found.pivots[0] >= count]
     relations = unseen[:, count:-1]
     if basis.level is not None:  # The level's centred coefficient is the value at the centre.

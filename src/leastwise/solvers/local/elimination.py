@@ -45,33 +45,34 @@ def _eliminate(
     rows: Indices,
     origins: Floats,
     grain: Floats,
+    relative_noise: Floats,
     log_w: Floats,
     decay: Floats,
-    table: Floats,
+    tables: Floats,
     pivots: Indices,
-    by_row: Floats,
+    size: Floats,
     size_bits: Indices,
-    by_term: Floats,
+    noise: Floats,
+    noise_factors: Floats,
 ) -> None:
     """Pivot row j's rounding in term l is at most row_noise[j] · term_noise[l].
 
     An entry of a remaining column k then carries Σⱼ |Bᵢⱼ| row_noise[j] · Σₗ |Tₗₖ| term_noise[l],
     where T, the change of basis so far, is what the penalty rows have become.
     """
-    terms = pivots.shape[1]
-    count = rows.shape[1]
-    height = table.shape[2]
-    size, noise = by_row[0], by_row[1]
+    terms, count, height = pivots.shape[1], rows.shape[1], len(size)
     for system in range(len(rows)):
-        row_noise, term_noise = by_term[system, 0], by_term[system, 1]
+        table, chosen = tables[system], pivots[system]
+        row_noise, term_noise = noise_factors[system, 0], noise_factors[system, 1]
+        for k in range(terms + 1):
+            origin = origins[system, k]
+            for i in range(count):
+                table[k, i] = columns[k, rows[system, i]] - origin
         for i in range(height):
             size[i] = 0.0
-        for k in range(terms + 1):
-            line = table[system, k]
-            for i in range(count):
-                line[i] = columns[k, rows[system, i]] - origins[system, k]
-            for i in range(height if k < terms else 0):
-                size[i] = abs(line[i]) if abs(line[i]) > size[i] else size[i]
+        for k in range(terms):
+            for i in range(height):
+                size[i] = max(size[i], abs(table[k, i]))
 
         for _ in range(terms):
             best, best_log, best_decay = 0, 0.0, np.inf
@@ -81,43 +82,41 @@ def _eliminate(
                     best, best_log, best_decay = i, log_size, decay[system, i]
             j, pivot = 0, 0.0
             for k in range(terms):
-                if pivots[system, k] < 0 and abs(table[system, k, best]) >= abs(pivot):
-                    j, pivot = k, table[system, k, best]
-            pivots[system, j] = best
+                if chosen[k] < 0 and abs(table[k, best]) >= abs(pivot):
+                    j, pivot = k, table[k, best]
+            chosen[j] = best
 
-            for sweep in range(2 if best < count else 0):
+            if best < count:  # Penalty rows are exact.
                 for k in range(terms):
                     entry = abs(columns[k, rows[system, best]] - origins[system, k])
-                    rounding = grain[system, k] + ARITHMETIC_NOISE * entry * by_term[system, 2, k]
-                    if sweep == 0 and rounding > row_noise[j]:
-                        row_noise[j] = rounding
-                    if sweep == 1 and rounding > term_noise[k] * row_noise[j]:
-                        term_noise[k] = rounding / row_noise[j]
+                    noise[k] = grain[system, k] + relative_noise[k] * entry
+                    row_noise[j] = max(row_noise[j], noise[k])
+                for k in range(terms):
+                    if noise[k] > term_noise[k] * row_noise[j]:
+                        term_noise[k] = noise[k] / row_noise[j]
 
-            lead = table[system, j]
             carried = row_noise[j]
             for i in range(height):
-                lead[i] /= pivot
-                noise[i] = abs(lead[i]) * carried
+                table[j, i] /= pivot
+                noise[i] = abs(table[j, i]) * carried
                 size[i] = 0.0
             for k in range(terms + 1):
-                if k != j and (k == terms or pivots[system, k] >= 0):
-                    line = table[system, k]
-                    factor, carried = line[best], row_noise[k]
+                if k != j and (k == terms or chosen[k] >= 0):
+                    factor, carried = table[k, best], row_noise[k]
                     for i in range(height):
-                        line[i] -= factor * lead[i]
-                        noise[i] += abs(line[i]) * carried
+                        entry = table[k, i] - factor * table[j, i]
+                        table[k, i] = entry
+                        noise[i] += abs(entry) * carried
             for k in range(terms):
-                if pivots[system, k] < 0:
-                    line = table[system, k]
-                    factor, carried = line[best], 0.0
-                    for i in range(terms):
-                        carried += abs(line[count + i] - factor * lead[count + i]) * term_noise[i]
+                if chosen[k] < 0:
+                    factor, carried = table[k, best], 0.0
+                    for i in range(count, count + terms):
+                        carried += abs(table[k, i] - factor * table[j, i]) * term_noise[i - count]
                     for i in range(height):
-                        entry = line[i] - factor * lead[i]
+                        entry = table[k, i] - factor * table[j, i]
                         entry = entry if abs(entry) > noise[i] * carried else 0.0
-                        line[i] = entry
-                        size[i] = abs(entry) if abs(entry) > size[i] else size[i]
+                        table[k, i] = entry
+                        size[i] = max(size[i], abs(entry))
 
 
 def eliminate(
@@ -133,20 +132,20 @@ def eliminate(
     table[:, :, count:-1] = unit_rows.swapaxes(-1, -2)
     table[:, :, -1] = basis.shift(query_rows, origins)
     pivots = np.full((systems, terms), -1)
-    by_row = np.empty((2, table.shape[2]))
-    by_term = np.zeros((systems, 3, terms + 1))
-    by_term[:, 2] = np.arange(terms + 1) != basis.level  # The level is exact.
+    size, noise = np.empty((2, table.shape[2]))
     _eliminate(
         basis.columns,
         np.ascontiguousarray(rows),
         np.ascontiguousarray(origins),
-        np.ascontiguousarray(basis.grain(origins) * by_term[:, 2, :-1]),
+        np.ascontiguousarray(basis.grain(origins)),
+        np.where(basis.varying, ARITHMETIC_NOISE, 0.0),
         log_w,
         decay,
         table,
         pivots,
-        by_row,
-        by_row[0].view(np.int64),
-        by_term,
+        size,
+        size.view(np.int64),
+        noise,
+        np.zeros((systems, 2, terms + 1)),
     )
     return Eliminated(table, pivots)

@@ -100,10 +100,12 @@ class Neighbours:
     def runs(self, wanted: Mask) -> Iterator[tuple[slice, Indices]]:
         """Runs of rows, each with the lines of `wanted` that ask for one of its boxes."""
         boxes = min(max(_TILE // (BOX_ROWS * len(wanted)), 1), 16)
-        merged = np.logical_or.reduceat(wanted, np.arange(0, wanted.shape[1], boxes), axis=1)
-        width = boxes * BOX_ROWS
-        for run in merged.any(axis=0).nonzero()[0].tolist():
-            yield slice(run * width, min((run + 1) * width, self.rows)), merged[:, run].nonzero()[0]
+        end = 0
+        for box in np.flatnonzero(wanted.any(axis=0)).tolist():
+            if box >= end:
+                end = box + boxes
+                rows = slice(box * BOX_ROWS, min(end * BOX_ROWS, self.rows))
+                yield rows, np.flatnonzero(wanted[:, box:end].any(axis=1))
 
     def locate(self, points: Floats) -> Located:
         box_distance = self._box_distance(points)

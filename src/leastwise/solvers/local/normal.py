@@ -1,8 +1,8 @@
 """The fast route: the normal equations of many systems, each with an estimate of its error.
 
 With G and b the penalised moments and q the query's row, Gθ = b, Gu = q and the value is qᵀθ.
-Rounding moves each entry of the moments by about ε sⱼsₖ, where sⱼ² is the diagonal, and so moves
-the value by uᵀ(δb − δG θ), which is about ε (Σ |uⱼ| sⱼ)(s_y + Σ |θⱼ| sⱼ).
+Rounding moves each entry of the moments independently by about ε sⱼsₖ, where sⱼ² is the diagonal.
+That moves the value by uᵀ(δb − δG θ), which is about ε √(Σ uⱼ²sⱼ² · (s_y² + Σ θⱼ²sⱼ²)).
 """
 
 from contextlib import suppress
@@ -18,6 +18,7 @@ from leastwise.solvers.local.moments import Moments, lower_triangle
 
 _TOLERANCE = 1e-9  # Of the spread of y.
 _LEAST_PIVOT = 1e4 * EPS  # Of sⱼ². Below it, θ and u are too wrong to estimate the error from.
+_ROUNDING = 2 * EPS
 _LANES = 64
 
 
@@ -33,14 +34,8 @@ class NormalFits:
 
 
 @vector_kernel
-def _subtract_product(work: Floats, target: int, left: int, right: int, lanes: int) -> None:
-    for lane in range(lanes):
-        work[target, lane] -= work[left, lane] * work[right, lane]
-
-
-@vector_kernel
 def _solve_in_lanes(
-    packed: Floats, mass: Floats, ridges: Floats, rows: Floats, work: Floats, out: Floats
+    packed: Floats, inverse_mass: Floats, ridges: Floats, rows: Floats, work: Floats, out: Floats
 ) -> None:
     """Cholesky with the systems innermost, so that each step is one vector operation.
 
@@ -50,21 +45,24 @@ def _solve_in_lanes(
     terms = rows.shape[1]
     b = terms * (terms + 1) // 2
     q = b + terms + 1
-    for first in range(0, len(mass), _LANES):
-        lanes = min(_LANES, len(mass) - first)
+    for first in range(0, len(rows), _LANES):
+        batch, shares = packed[first:], inverse_mass[first:]
+        lanes = min(_LANES, len(shares))
         for penalty in range(len(ridges)):
-            for lane in range(lanes):
-                share = 1.0 / mass[first + lane]
-                for entry in range(q):
-                    work[entry, lane] = packed[first + lane, entry] * share + ridges[penalty, entry]
-                for j in range(terms):
+            for entry in range(q):
+                ridge = ridges[penalty, entry]
+                for lane in range(lanes):
+                    work[entry, lane] = batch[lane, entry] * shares[lane] + ridge
+            for j in range(terms):
+                for lane in range(lanes):
                     work[q + j, lane] = rows[first + lane, j]
             for i in range(terms + 2):
                 line = i * (i + 1) // 2
                 for j in range(min(i + 1, terms)):
                     above = j * (j + 1) // 2
                     for k in range(j):
-                        _subtract_product(work, line + j, line + k, above + k, lanes)
+                        for lane in range(lanes):
+                            work[line + j, lane] -= work[line + k, lane] * work[above + k, lane]
                     if j < i:
                         for lane in range(lanes):
                             work[line + j, lane] *= work[above + j, lane]
@@ -80,7 +78,8 @@ def _solve_in_lanes(
                         work[line + j, lane] *= work[above + j, lane]
                         out[side, j, penalty, first + lane] = work[line + j, lane]
                     for k in range(j):
-                        _subtract_product(work, line + k, above + k, line + j, lanes)
+                        for lane in range(lanes):
+                            work[line + k, lane] -= work[above + k, lane] * work[line + j, lane]
 
 
 def _solve_one_by_one(moments: Moments, ridges: Floats, rows: Floats, out: Floats) -> None:
@@ -108,7 +107,7 @@ def solve_normal(basis: Basis, moments: Moments, ridges: Floats, query_rows: Flo
     if basis.narrow:
         packed_ridges = ridges.reshape(len(ridges), -1).take(lower_triangle(terms + 1), axis=1)
         work = np.empty((moments.packed.shape[1] + terms, _LANES))
-        _solve_in_lanes(moments.packed, moments.mass, packed_ridges, rows, work, out)
+        _solve_in_lanes(moments.packed, 1 / moments.mass, packed_ridges, rows, work, out)
     else:
         _solve_one_by_one(moments, ridges, rows, out)
     theta, u, pivots = out
@@ -119,9 +118,8 @@ def solve_normal(basis: Basis, moments: Moments, ridges: Floats, query_rows: Flo
     diagonal = moments.packed.T[lines * (lines + 3) // 2] / moments.mass + moments.skipped / EPS
     squares = diagonal[:, None] + ridges.diagonal(axis1=1, axis2=2).T[:, :, None]
     least_pivot = (pivots / squares[:-1]).min(axis=0)
-    s = np.sqrt(squares)
-    sizes = np.einsum("ijps,jps->ips", np.abs(out[:2]), s[:-1])
-    error = EPS * sizes[1] * (s[-1] + sizes[0])
+    sizes = np.einsum("ijps,ijps,jps->ips", out[:2], out[:2], squares[:-1])
+    error = _ROUNDING * np.sqrt(sizes[1] * (squares[-1] + sizes[0]))
     accurate = error <= _TOLERANCE * np.maximum(basis.y_spread, np.abs(change))
     if not basis.y_spread:  # The skipped rows are as constant as the rest.
         accurate |= sizes[0] == 0

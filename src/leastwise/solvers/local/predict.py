@@ -202,7 +202,8 @@ def _stiff_systems(
 
 
 def _user_values(data: LocalData, values: Floats) -> Floats:
-    return values * data.basis.units[-1]
+    largest = np.finfo(float).max
+    return np.clip(values * data.basis.units[-1], -largest, largest)
 
 
 def _flags(block: _Block, queries: Indices, rates: Floats, undetermined: Mask) -> NDArray[np.int8]:

@@ -20,7 +20,7 @@ from leastwise.linalg.threads import spans
 from leastwise.solvers.local.basis import Basis
 from leastwise.solvers.local.data import LocalData
 from leastwise.solvers.local.elimination import ABSENT, VANISHING, eliminate
-from leastwise.solvers.local.neighbours import BOX_ROWS, Located
+from leastwise.solvers.local.neighbours import BOX_ROWS, Located, Neighbours
 
 _LOG_LIMIT = 400.0  # Keeps weight ratios clear of denormals and overflow.
 _FIRST_MARGIN = 16.0  # Further log weight taken at first, so that a second attempt is rare.
@@ -31,7 +31,7 @@ _BATCH = 2**17
 class _PerSystem:
     """Arrays with one line per system."""
 
-    def __getitem__(self, systems: Indices | slice) -> Self:
+    def __getitem__(self, systems: Indices) -> Self:
         return replace(self, **{f.name: getattr(self, f.name)[systems] for f in fields(self)})
 
 
@@ -81,14 +81,18 @@ def solve_stiff(
     first_cut = tops - _depth(neighbours.rows) - _FIRST_MARGIN
     box_counts = (bounds >= first_cut[:, None]).sum(axis=1) + 1
     pending = np.arange(count)
+    fewest_rows = max(BOX_ROWS, 4 * data.basis.terms)
     while len(pending):
         unfinished = []
         for batch, boxes in _batches(pending, box_counts, bounds.shape[1], BOX_ROWS):
-            candidates, beyond = _candidates(data, located, systems[batch], bounds[batch], boxes)
+            candidates, beyond = _candidates(
+                data.neighbours, located, systems[batch], bounds[batch], boxes, fewest_rows
+            )
             cuts = _solve_among(data, systems[batch], candidates, fits, spreads)
             box_counts[batch] = 4 * boxes
-            unfinished.append(batch[cuts < beyond])
+            unfinished.append(batch[(cuts <= beyond) & (beyond > -np.inf)])
         pending = np.concatenate(unfinished)
+        fewest_rows *= 4
     return fits
 
 
@@ -102,7 +106,7 @@ def _batches(
 ) -> Iterator[tuple[Indices, int]]:
     """Group systems that need much the same count of something, and give each group's largest."""
     needed = np.minimum(counts[systems], most)
-    classes = np.ceil(2 * np.log2(needed))
+    classes = np.ceil(np.log2(needed))
     for size_class in np.unique(classes):
         members = np.flatnonzero(classes == size_class)
         largest = int(needed[members].max())
@@ -111,16 +115,20 @@ def _batches(
 
 
 def _candidates(
-    data: LocalData, located: Located, systems: StiffSystems, bounds: Floats, boxes: int
+    neighbours: Neighbours,
+    located: Located,
+    systems: StiffSystems,
+    bounds: Floats,
+    boxes: int,
+    fewest_rows: int,
 ) -> tuple[_Candidates, Floats]:
-    """The rows of each system's heaviest `boxes`, and a bound on the log weight of all others."""
-    neighbours = data.neighbours
+    """The heavy rows of each system's heaviest `boxes`, and a bound on any other's log weight."""
     points, anchors = located.points[systems.queries], located.anchors[systems.queries]
     each = np.arange(len(points))
     if boxes == bounds.shape[1]:
         excess = neighbours.excess_in(slice(0, neighbours.rows), points, anchors)
         rows = np.broadcast_to(np.arange(neighbours.rows), excess.shape)
-        repeated = np.zeros(excess.shape, bool)
+        log_w = np.broadcast_to(neighbours.log_weights, excess.shape)
         beyond = np.full(len(points), -np.inf)
     else:
         ranked = np.argpartition(-bounds, boxes, axis=1)
@@ -128,23 +136,32 @@ def _candidates(
         starts = np.minimum(firsts, neighbours.rows - BOX_ROWS)  # The last box may be short.
         excess = neighbours.excess(points, anchors, starts, BOX_ROWS)
         windows = starts[:, :, None] + np.arange(BOX_ROWS)
+        excess[(windows < firsts[:, :, None]).reshape(excess.shape)] = np.inf
         rows = windows.reshape(excess.shape)
-        repeated = (windows < firsts[:, :, None]).reshape(excess.shape)
+        log_w = neighbours.log_weights[rows]
         beyond = bounds[each, ranked[:, boxes]]
 
     # Far away, rounding can hide the nearest row from plain distances, but not from the excess.
     closest = excess.argmin(axis=1)
-    least = excess[each, closest]
-    decay = (excess - least[:, None]) * systems.rates[:, None]
-    decay[repeated] = ABSENT
-    log_w = neighbours.log_weights[rows]
-    order = np.argsort(decay - log_w, axis=1) + each[:, None] * rows.shape[1]
-    log_w, decay = log_w.take(order), decay.take(order)
+    least = excess[each, closest, None]
+    beyond += least[:, 0] * systems.rates
+    decay = np.multiply(np.subtract(excess, least, out=excess), systems.rates[:, None], out=excess)
+    lightness = decay - log_w
+
+    limit = lightness.min(axis=1, keepdims=True) + _depth(neighbours.rows) + 2 * _FIRST_MARGIN
+    count = max(fewest_rows, *(int(np.count_nonzero(line)) for line in lightness <= limit))
+    lines = each[:, None]
+    if 2 * count < rows.shape[1]:
+        ranked = np.argpartition(lightness, count, axis=1)
+        beyond = np.maximum(beyond, -lightness[each, ranked[:, count]])
+        order = ranked[lines, np.argsort(lightness[lines, ranked[:, :count]], axis=1)]
+    else:
+        order = np.argsort(lightness, axis=1)
+    log_w, decay = log_w[lines, order], np.minimum(decay[lines, order], ABSENT)
     logs = log_w - decay
     relative = np.exp(np.maximum(logs - logs[:, :1], -_LOG_LIMIT))
     log_mass = logs[:, 0] + np.log(relative.sum(axis=1))
-    candidates = _Candidates(rows.take(order), log_w, decay, log_mass, rows[each, closest])
-    return candidates, beyond + least * systems.rates
+    return _Candidates(rows[lines, order], log_w, decay, log_mass, rows[each, closest]), beyond
 
 
 def _solve_among(
@@ -207,7 +224,9 @@ def _solve_rows(
     weighted = pivot_decay[:, :, None] - decay[:, None]
     weighted += log_w[:, None]
     weighted -= pivot_log_w[:, :, None]
+    counted = weighted > -_LOG_LIMIT
     np.exp(weighted.clip(-_LOG_LIMIT, _LOG_LIMIT, out=weighted), out=weighted)
+    weighted *= counted
     weighted *= table[:, :-1, :-1]
     equations = weighted @ table[:, :, :-1].swapaxes(1, 2)
     c = np.linalg.solve(equations[:, :, :-1], equations[:, :, -1:])
@@ -227,8 +246,7 @@ def _solve_rows(
         fits.concentration[places] = np.vecdot(shares * inverse_roots, shares * inverse_roots)
 
     # No two rows differ by more than 1 in any term, which bounds Bᵢⱼ and rᵢ of the rows left out.
-    varying = np.arange(basis.terms) != basis.level
-    reach = 1 + np.abs(table[:, :, 0]) + 2 * (np.abs(table[:, :, count:-1]) @ varying)
+    reach = 1 + np.abs(table[:, :, 0]) + 2 * (np.abs(table[:, :, count:-1]) @ basis.varying)
     levels = pivot_log_w - pivot_decay - 2 * np.log(reach[:, :-1])
     if unseen.any():  # More rows cannot help with what all the rows together leave open.
         complete = (~unseen).sum(axis=1, keepdims=True) >= data.dependence.rank
