@@ -15,7 +15,7 @@ from leastwise.solvers.local.neighbours import Located, Neighbours
 # Log weights are held within this of the nearest row's, so no product is denormal or infinite.
 _LOG_LIMIT = 300.0
 _NEGLIGIBLE = 1e-6 * EPS  # The share of the weight that may be skipped.
-_TILE = 2**16
+_TILE = 2**17  # Weights held at once.
 
 
 @kernel

@@ -18,7 +18,7 @@ from leastwise.solvers.local.stiff import StiffSystems, solve_stiff
 FAR_BANDWIDTHS = 5.0
 
 _LEAST_PIVOT_FOR_SLOPES = 1e-8  # A value can be accurate where its slopes are not.
-_BATCH_ENTRIES = 2**18  # Of the moments of one batch of systems.
+_BATCH_ENTRIES = 2**19  # Of the moments of one batch of systems.
 _WORTH_A_THREAD = 2**23  # Multiplications.
 
 
