@@ -46,7 +46,7 @@ def coefficients(model):
 
 
 def exact_fit(design, y, weights=None, ridge=None):
-    """Coefficients and classical standard errors in 150 digits. `design` may hold mpmath numbers."""
+    """Coefficients and classical standard errors, in 150 digits."""
     with mpmath.workdps(150):
         A, b = mpmath.matrix(np.asarray(design).tolist()), mpmath.matrix(list(y))
         W = mpmath.diag([1] * len(y) if weights is None else list(weights))

@@ -92,7 +92,7 @@ def read_weights(sample_weight: Any, length: int) -> Floats:
     if not _WEIGHT_RANGE[0] <= high <= _WEIGHT_RANGE[1]:
         raise InputError(
             f"The largest sample_weight is {high:g}, in row {weights.argmax()}. "
-            f"Rescale the weights so that it lies within {_WEIGHT_RANGE[0]:g} to {_WEIGHT_RANGE[1]:g}."
+            f"Rescale the weights to bring it within {_WEIGHT_RANGE[0]:g} to {_WEIGHT_RANGE[1]:g}."
         )
     return weights
 
@@ -164,7 +164,11 @@ def _holds_numbers(column: Any) -> bool:
 
 
 def _unmasked(values: Any) -> Any:
-    return values.astype(float).filled(np.nan) if isinstance(values, np.ma.MaskedArray) else values
+    return (
+        np.ma.filled(values.astype(float), np.nan)
+        if isinstance(values, np.ma.MaskedArray)
+        else values
+    )
 
 
 def _as_vector(values: Any, what: str, length: int | None) -> Floats:
@@ -208,7 +212,7 @@ def _check(array: Floats, what: str, names: Sequence[str] | None, fitting: bool)
             "Fill in or drop such rows, or give the table to leastwise.compare."
         )
     largest = magnitudes.max(axis=0)
-    for column in np.flatnonzero((largest > 0) & (largest < SMALLEST)):
+    for column in np.flatnonzero((largest > 0) & (largest < SMALLEST)).tolist():
         raise InputError(
             f"{what}{column_named(column)} never exceeds {largest[column]:g} in size. "
             f"Rescale it to above {SMALLEST:g}."

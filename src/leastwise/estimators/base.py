@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -46,7 +46,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         A weight counts as that many copies of its row. Rows with the same label in `groups` stay
         together in every fold, and standard errors are then clustered.
         """
-        vars(self).pop("_curve", None)
+        self.__dict__.pop("_curve", None)
         for name in ("fit_intercept", "standardize"):
             if not isinstance(getattr(self, name), bool | np.bool_):
                 raise InputError(
@@ -161,10 +161,10 @@ class Regressor(RegressorMixin, BaseEstimator):
     def _framing(self, X: Any) -> Callable[[Floats], Any] | None:
         if self.features is None or not hasattr(self, "feature_names_in_"):
             return None
-        names = input_names(self)
+        names, kind = input_names(self), cast(Callable[..., Any], type(X))
         if hasattr(X, "iloc"):
-            return partial(type(X), columns=names)
-        return partial(type(X), schema=names, orient="row")
+            return partial(kind, columns=names)
+        return partial(kind, schema=names, orient="row")
 
     def _expose(self, prepared: Prepared, line: Line, low: Floats | None = None) -> Linear:
         """Set `coef_` and `intercept_`, which belong to the raw terms."""
@@ -217,8 +217,9 @@ def read_candidates(name: str, value: Any, *, zero: bool, infinite: bool = False
         values = np.empty(0)
     allowed = (values >= 0 if zero else values > 0) & ((values < np.inf) | infinite)
     if values.ndim > 1 or not values.size or not allowed.all() or isinstance(value, str | bool):
+        least = "of 0 or more" if zero else "above 0"
         raise InputError(
-            f"{name}={value!r} is not allowed. Give a number {'of 0 or more' if zero else 'above 0'}, "
+            f"{name}={value!r} is not allowed. Give a number {least}, "
             "a sequence of such candidates, or None to take candidates from the data."
         )
     return values

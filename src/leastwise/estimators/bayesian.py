@@ -112,7 +112,7 @@ class BayesianRegression(Regressor):
             best.edge,
         )
         self.effective_parameters_ = fit.effective_parameters + problem.intercept
-        shape = (*np.shape(priors), *np.shape(noises)) or (1,)
+        shape = [len(v) for v in (priors, noises) if v is not None and v.ndim] or [1]
         self.candidates_ = np.reshape([(c.prior, c.noise) for c in fit.candidates], (*shape, 2))
         self.log_evidences_ = np.reshape([c.log_evidence for c in fit.candidates], shape)
         self._posterior, self._has_intercept = fit.spread(problem), problem.intercept

@@ -109,7 +109,7 @@ class QuantileRegression(Regressor):
             if self._quantiles.ndim:
                 pairs = zip(tables, self._quantiles, strict=True)
                 tables = [table.insert_column(1, pl.lit(q).alias("quantile")) for table, q in pairs]
-            statistics = {"n": len(prepared.rows), "rank": self.rank_}
+            statistics: dict[str, float] = {"n": len(prepared.rows), "rank": self.rank_}
             for q, fit in zip(self._quantiles.ravel(), self._fits, strict=True):
                 statistics[f"objective at {q:g}" if self._quantiles.ndim else "objective"] = (
                     fit.objective
@@ -213,6 +213,6 @@ def _read_quantiles(value: Any) -> Floats:
     numbers = quantiles.dtype.kind == "f" and quantiles.ndim <= 1 and quantiles.size
     if not numbers or not np.all((quantiles > 0) & (quantiles < 1)):
         raise InputError(
-            f"quantile={value!r} is not allowed. Give a share between 0 and 1, or a sequence of them."
+            f"quantile={value!r} is not allowed. Give one or more shares between 0 and 1."
         )
     return quantiles.astype(np.float64)

@@ -61,7 +61,11 @@ class FeatureMap(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         uses_target = y is not None and self._uses_target()
-        target = y if uses_target else np.zeros(np.shape(X)[:1] or np.asarray(X).shape[:1])
+        target = (
+            y
+            if uses_target
+            else np.zeros(np.asarray(X).shape[:1] if not hasattr(X, "shape") else X.shape[:1])
+        )
         rows = read_sample(self, X, target, sample_weight).rows.dense()
         self.basis_ = self.learn(rows, raw=True, has_target=uses_target)
         return self
@@ -76,9 +80,7 @@ class FeatureMap(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         names = input_names(self) if input_features is None else list(input_features)
         if len(names) != self.n_features_in_:
-            raise InputError(
-                f"input_features should have length equal to {self.n_features_in_}, not {len(names)}."
-            )
+            raise InputError(f"input_features should have length equal to {self.n_features_in_}.")
         if names != list(getattr(self, "feature_names_in_", names)):
             raise InputError("input_features is not equal to feature_names_in_.")
         return np.array(self.basis_.names(names), dtype=object)
@@ -89,9 +91,10 @@ class FeatureMap(TransformerMixin, BaseEstimator):
 
 def check_size(feature_map: FeatureMap, rows: int, terms: int) -> None:
     if terms > MOST_TERMS or rows * terms > MOST_CELLS:
+        gigabytes = Decimal(8 * rows * terms) / 10**9
         count = f"{terms:,}" if terms < 10**15 else f"{Decimal(terms):.2e}"
         raise InputError(
-            f"{feature_map!r} would make {count} terms: {Decimal(8 * rows * terms) / 10**9:,.3g} GB "
+            f"{feature_map!r} would make {count} terms: {gigabytes:,.3g} GB "
             f"for {rows:,} rows. The limits are {MOST_TERMS:,} terms and "
             f"{8 * MOST_CELLS // 10**9} GB. Use fewer inputs or a smaller map."
         )

@@ -10,6 +10,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from leastwise.errors import InputError
 from leastwise.features.basis import Basis
+from leastwise.inputs import check_features
 from leastwise.linalg.arrays import Floats, frozen
 from leastwise.linalg.rows import Rows
 
@@ -57,6 +58,7 @@ class CustomBasis(Basis, frozen=True, tag="custom"):
                 f"The feature map returned shape {expanded.shape} for {len(X)} rows. "
                 "It must return one row for each, always with the same columns."
             )
+        check_features(expanded)
         return frozen(expanded)
 
     def names(self, inputs: Sequence[str]) -> list[str]:

@@ -62,7 +62,7 @@ class Prepared:
 
 @dataclass(frozen=True)
 class Design:
-    """The options that shape the columns. A fit that is not `penalised` is the same in any basis."""
+    """The options that shape the columns. Only a `penalised` fit depends on the basis."""
 
     features: Any = None
     intercept: bool = True
@@ -78,9 +78,9 @@ class Design:
         if isinstance(self.features, FeatureMap):
             basis = self.features.learn(inputs, raw=not self.changes_basis)
             expanded = basis.expand(inputs.X)
+            check_features(expanded)
         else:
             basis, expanded = CustomBasis.learn(self.features, inputs, self.framing)
-        check_features(expanded)
         rows = Rows(expanded, inputs.y, inputs.weights)
         return Prepared(inputs, rows, basis, self.intercept, self.standardize)
 
@@ -111,6 +111,4 @@ def _expanded(basis: Basis, rows: Rows) -> Rows:
     if type(basis) is Basis:
         return rows
     rows = rows.dense()
-    expanded = basis.expand(rows.X)
-    check_features(expanded)
-    return Rows(expanded, rows.y, rows.weights)
+    return Rows(basis.expand(rows.X), rows.y, rows.weights)

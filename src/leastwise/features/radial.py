@@ -137,7 +137,7 @@ def _kmeans(points: Floats, weights: Floats, most: int) -> Floats:
     """Seeded k-means++ on the distinct rows, so that neither row order nor repeats matter."""
     signature = points @ np.sqrt(np.arange(2, points.shape[1] + 2))
     _, first, which = np.unique(signature.round(9), return_index=True, return_inverse=True)
-    points, weights = points[first], np.bincount(which, weights)
+    points, weights = points[first], np.bincount(which, weights).astype(np.float64)
     count = max(min(most, len(points) // 2), 1)
     lengths = np.einsum("ij,ij->i", points, points)
     centres, nearest = np.empty((count, points.shape[1])), np.full(len(points), np.inf)

@@ -75,7 +75,7 @@ class Splines(FeatureMap):
         How many times smaller the gentlest curve is than the straight line.
     """
 
-    def __init__(self, knots: int | None = None, stiffness: float = 10.0) -> None:
+    def __init__(self, knots: int | None = None, stiffness: float = 30.0) -> None:
         self.knots = knots
         self.stiffness = stiffness
 

@@ -173,8 +173,12 @@ def _root_of_rows(problem: Problem) -> Floats:
     def reduce(region: slice) -> Floats:
         root = np.empty((0, rows.width + 1))
         for block in rows.take(region).blocks():
-            root = np.linalg.qr(np.vstack([root, centre_on(block, problem.mean)]), mode="r")
+            root = _triangle([root, centre_on(block, problem.mean)])
         return root
 
     roots = parallel_map(reduce, spans(len(rows), max(16_384, 16 * rows.width)))
-    return roots[0] if len(roots) == 1 else np.linalg.qr(np.vstack(roots), mode="r")
+    return roots[0] if len(roots) == 1 else _triangle(roots)
+
+
+def _triangle(parts: list[Floats]) -> Floats:
+    return np.asarray(np.linalg.qr(np.vstack(parts), mode="r"))

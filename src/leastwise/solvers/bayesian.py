@@ -42,7 +42,7 @@ class Variances:
 
 @dataclass(frozen=True)
 class BayesianFit:
-    """`candidates` has an entry for each prior and noise asked for, with the noise varying fastest."""
+    """`candidates` has an entry for each prior and noise asked for; the noise varies fastest."""
 
     best: Variances
     candidates: list[Variances]

@@ -1,7 +1,7 @@
 """Locally scaled cross-conformal intervals.
 
-Each held-out residual is divided by the expected size of the noise at its row and by
-√(1 + leverage). An interval is two quantiles of those scores, scaled back at the new row.
+Each held-out residual, less any bias, is divided by the expected size of the noise at its row and
+by √(1 + leverage). An interval is two quantiles of those scores, scaled back at the new row.
 """
 
 from collections.abc import Sequence
@@ -31,19 +31,28 @@ class HeldOut:
 
 
 class Calibration(msgspec.Struct, frozen=True):
-    """`scores` are the quantiles, at `shares`, of the scaled residuals of `rows` held-out rows."""
+    """`scores` are the quantiles, at `shares`, of the scaled residuals of `rows` held-out rows.
 
-    noise: Noise | None
+    `centred` says that the model predicts the middle of the target, and not an outer quantile.
+    """
+
+    noise: Noise
     shares: Floats
     scores: Floats
     rows: int
+    centred: bool
 
     def interval(self, X: Floats, predictions: Floats, leverage: Floats, level: float) -> Floats:
+        low, high = self._quantile((1 - level) / 2), self._quantile((1 + level) / 2)
         size = np.sqrt(1 + leverage)
-        if self.noise:
-            size *= self.noise.size(X, predictions)
-        tails = [self._quantile((1 - level) / 2), self._quantile((1 + level) / 2)]
-        return predictions[:, None] + size[:, None] * tails
+        if self.noise.log_size:
+            size *= np.exp(self.noise.log_size.at(X, predictions))
+        offsets = size[:, None] * [low, high]
+        if self.noise.bias:
+            # A bias moves the ends, but never past the prediction that they belong to.
+            offsets += self.noise.bias.at(X, predictions)[:, None]
+            offsets = np.clip(offsets, [-np.inf, 0.0], [0.0, np.inf]) if self.centred else offsets
+        return predictions[:, None] + offsets
 
     def _quantile(self, share: float) -> float:
         seen = float(np.clip(share, self.shares[0], self.shares[-1]))
@@ -64,10 +73,11 @@ def calibrate(folds: Sequence[HeldOut]) -> Calibration:
     labels = np.repeat(np.arange(len(folds)) % 10, [len(fold.weights) for fold in folds])
     if len(folds) == 1:
         labels = np.arange(len(labels)) * 5 // len(labels)
-    residuals = residuals / np.sqrt(1 + leverage)
-    noise, size = fit_noise(X, predictions, np.abs(residuals), weights, labelled_folds(labels))
-    order = np.argsort(residuals / size)
-    scores, weights = (residuals / size)[order], weights[order] / weights.max()
+    scaled = residuals / np.sqrt(1 + leverage)
+    noise, scores = fit_noise(X, predictions, scaled, weights, labelled_folds(labels))
+    centred = bool(0.2 < np.average(residuals > 0, weights=weights) < 0.8)
+    order = np.argsort(scores)
+    scores, weights = scores[order], weights[order] / weights.max()
     # With equal weights, score i of n lies at i / (n + 1): the chance that a new one is below it.
     newcomer = weights @ weights / weights.sum()
     shares = (np.cumsum(weights) + (newcomer - weights) / 2) / (weights.sum() + newcomer)
@@ -78,7 +88,7 @@ def calibrate(folds: Sequence[HeldOut]) -> Calibration:
         spacing = (1 - np.cos(np.linspace(0, np.pi, _MOST_SCORES))) / 2
         kept = shares[0] + (shares[-1] - shares[0]) * spacing
         shares, scores = kept, np.interp(kept, shares, scores)
-    return Calibration(noise, shares, scores, len(weights))
+    return Calibration(noise, shares, scores, len(weights), centred)
 
 
 def check_level(level: float) -> None:

@@ -7,7 +7,7 @@ from scipy.linalg import null_space, solve_triangular
 
 from leastwise.errors import InputError
 from leastwise.features.design import Prepared
-from leastwise.linalg.arrays import Floats, Indices
+from leastwise.linalg.arrays import Floats, Indices, Mask
 from leastwise.linalg.problem import Problem
 from leastwise.linalg.rank import Factor, factorise
 from leastwise.linalg.rows import Rows, centre_on
@@ -37,7 +37,7 @@ class Orthonormal:
         return Spread(self.problem.centre, self.rough @ (self.polish @ root))
 
     def standard_errors(self, root: Floats) -> Floats:
-        """Those of [intercept, coef] of the raw terms; NaN where the data do not determine one."""
+        """Those of the intercept and the raw terms; NaN where the data do not determine one."""
         raw = self.prepared.raw_coefficients(self.problem.centre, self.rough)
         errors = np.linalg.norm(raw @ (self.polish @ root), axis=1)
         return np.where(self._undetermined(), np.nan, errors)
@@ -57,7 +57,7 @@ class Orthonormal:
         scaled, _, rank, _ = np.linalg.lstsq(tested.T @ root, tested.T @ coordinates, rcond=1e-7)
         return (float(scaled @ scaled) / count if rank == count else np.nan), count
 
-    def _undetermined(self) -> Floats:
+    def _undetermined(self) -> Mask:
         """Which raw coefficients move along a direction that leaves the fitted values alone."""
         problem, factor = self.problem, self.factor
         moves = np.zeros((problem.rows.width + 1, 2))
@@ -66,7 +66,7 @@ class Orthonormal:
         moves[factor.kept + 1] = factor.relations @ mix / problem.norms[factor.kept, None]
         moves[factor.dropped + 1] = -mix / problem.norms[factor.dropped, None]
         raw = np.abs(self.prepared.raw_coefficients(problem.centre, moves))
-        undetermined = (raw > 0).any(axis=1)
+        undetermined = raw.max(axis=1) > 0
         undetermined[0] = (raw[0] > 1e-9 * (np.abs(problem.centre) @ np.abs(moves[1:]))).any()
         undetermined[1:] |= ~problem.varying
         return undetermined

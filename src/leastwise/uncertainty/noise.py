@@ -1,7 +1,7 @@
-"""How the size of the errors varies: a smooth model of log E|r|.
+"""How a model's held-out errors vary from row to row: in size, and in any bias.
 
-The size always follows the prediction, as far as the evidence supports. It follows the inputs too
-where that is clearly better on held-out rows.
+The size follows the prediction as far as the evidence supports. It follows the inputs too, and a
+bias is allowed for, only where that is clearly better on held-out rows.
 """
 
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from leastwise.features.splines import SplineBasis, Splines
-from leastwise.linalg.arrays import Floats, Indices
+from leastwise.linalg.arrays import Floats
 from leastwise.linalg.line import Line
 from leastwise.linalg.problem import Problem
 from leastwise.linalg.rows import Rows
@@ -26,8 +26,8 @@ _STEPS = 6
 _CAP = 4.0
 
 
-class Noise(msgspec.Struct, frozen=True):
-    """exp(line(splines of [prediction, X[:, inputs]])), level beyond `low` and `high`."""
+class Smooth(msgspec.Struct, frozen=True):
+    """Additive splines in [prediction, X[:, inputs]], held level beyond the data."""
 
     inputs: tuple[int, ...]
     low: Floats
@@ -36,83 +36,116 @@ class Noise(msgspec.Struct, frozen=True):
     line: Line
     limits: tuple[float, float]
 
-    def size(self, X: Floats, predictions: Floats) -> Floats:
+    def at(self, X: Floats, predictions: Floats) -> Floats:
         drivers = np.clip(_drivers(X, predictions, self.inputs), self.low, self.high)
-        return np.exp(np.clip(self.line.predict(self.basis.expand(drivers)), *self.limits))
+        return np.clip(self.line.predict(self.basis.expand(drivers)), *self.limits)
+
+
+class Noise(msgspec.Struct, frozen=True):
+    """A residual is `bias` + exp(`log_size`) × a score. None stands for 0."""
+
+    bias: Smooth | None = None
+    log_size: Smooth | None = None
 
 
 @dataclass(frozen=True)
-class _Candidate:
-    noise: Noise
-    held_out: Floats  # Each row's size, from a model fitted without its fold.
-    losses: Floats
+class _Fitted:
+    smooth: Smooth
+    held_out: Floats  # Each row's value from a fit without its fold.
 
 
 def fit_noise(
-    X: Floats, predictions: Floats, errors: Floats, weights: Floats, folds: Folds
-) -> tuple[Noise | None, Floats]:
-    """A model of the absolute `errors`, and each row's held-out size. None means an even size."""
-    if len(errors) < _FEWEST_ROWS or len(folds) < 2 or not np.median(errors) > 0:
-        return None, np.ones(len(errors))
+    X: Floats, predictions: Floats, residuals: Floats, weights: Floats, folds: Folds
+) -> tuple[Noise, Floats]:
+    """The model, and each row's score under a model fitted without its fold."""
+    if len(residuals) < _FEWEST_ROWS or len(folds) < 2 or not np.median(np.abs(residuals)) > 0:
+        return Noise(), residuals
     weights = weights * (weights.sum() / (weights @ weights))
-    plain = _fit(X, predictions, (), errors, weights, folds)
-    inputs = _telling_inputs(X, np.minimum(errors / plain.held_out, _CAP))
-    rich = _fit(X, predictions, inputs, errors, weights, folds)
-    gain = weights * (plain.losses - rich.losses)
-    best = rich if gain.sum() > gain.std() * len(gain) ** 0.5 else plain
-    return best.noise, best.held_out
+    plain = _Smoother(X, predictions, (), weights, folds)
+    size = np.exp(plain.log_size(np.abs(residuals)).held_out)
+    inputs = _telling_inputs(X, np.minimum(np.abs(residuals) / size, _CAP))
+    rich = _Smoother(X, predictions, inputs, weights, folds)
+
+    tamed, precision = np.clip(residuals, -_CAP * size, _CAP * size), (size.min() / size) ** 2
+    precision *= weights / precision.mean()
+    bias, shift = None, np.average(tamed, weights=precision)
+    for smoother in plain, rich:
+        found = smoother.mean(tamed, precision)
+        if _clear_gain(precision * ((tamed - shift) ** 2 - (tamed - found.held_out) ** 2), 2.0):
+            bias, shift = found.smooth, found.held_out
+    residuals = residuals - shift if bias else residuals
+
+    errors = np.abs(residuals)
+    simple, detailed = plain.log_size(errors), rich.log_size(errors)
+    gains = weights * (_deviance(errors, simple.held_out) - _deviance(errors, detailed.held_out))
+    best = detailed if _clear_gain(gains, 1.0) else simple
+    return Noise(bias, best.smooth), residuals / np.exp(best.held_out)
+
+
+class _Smoother:
+    def __init__(
+        self, X: Floats, predictions: Floats, inputs: tuple[int, ...], weights: Floats, folds: Folds
+    ) -> None:
+        self.inputs, self.weights, self.folds = inputs, weights, folds
+        drivers = _drivers(X, predictions, inputs)
+        self.low, self.high = np.quantile(drivers, [0.005, 0.995], axis=0)
+        drivers = np.clip(drivers, self.low, self.high)
+        splines = Splines(knots=8 if len(inputs) < 3 else 5, stiffness=1.0)
+        self.basis = splines.learn(Rows(drivers, predictions, weights), raw=False)
+        self.columns = self.basis.expand(drivers)
+
+    def log_size(self, errors: Floats) -> _Fitted:
+        """Fisher scoring for a gamma model with a log link, whose working weights are constant."""
+        log_size = np.full(len(errors), np.log(np.median(errors[errors > 0])))
+        for _ in range(_STEPS):
+            working = log_size + np.minimum(errors / np.exp(log_size), _CAP) - 1
+            log_size = self._solve(Rows(self.columns, working, self.weights))[0].predict(
+                self.columns
+            )
+        return self.mean(working, self.weights)
+
+    def mean(self, values: Floats, weights: Floats) -> _Fitted:
+        rows = Rows(self.columns, values, weights)
+        line, penalty = self._solve(rows)
+        fitted = line.predict(self.columns)
+        limits = float(fitted.min()), float(fitted.max())
+        validation = validate_columns(rows, self.folds, True, self.basis.scale())
+        for number, test in enumerate(self.folds.tests):
+            others = validation.fold(number).problem
+            coef = ridge_path(others, np.array([penalty]))[0]
+            fitted[test] = others.line(coef).predict(self.columns[test])
+        smooth = Smooth(self.inputs, self.low, self.high, self.basis, line, limits)
+        return _Fitted(smooth, np.clip(fitted, *limits))
+
+    def _solve(self, rows: Rows) -> tuple[Line, float]:
+        problem = Problem(rows, True, self.basis.scale())
+        fit = solve_bayesian(problem)
+        return problem.line(fit.coef), fit.best.penalty
 
 
 def _drivers(X: Floats, predictions: Floats, inputs: tuple[int, ...]) -> Floats:
     return np.column_stack([predictions, X[:, list(inputs)]])
 
 
+def _clear_gain(gains: Floats, standard_errors: float) -> bool:
+    return bool(gains.sum() > standard_errors * gains.std() * len(gains) ** 0.5)
+
+
+def _deviance(errors: Floats, log_size: Floats) -> Floats:
+    """The gamma deviance, continued logarithmically past the cap."""
+    ratio = errors / np.exp(log_size)
+    return log_size + np.minimum(ratio, _CAP) + _CAP * np.log(np.maximum(ratio / _CAP, 1.0))
+
+
 def _telling_inputs(X: Floats, relative: Floats) -> tuple[int, ...]:
-    """The inputs whose quartiles differ most in the size of their errors."""
+    """The inputs for which a cut at some quartile best separates large errors from small."""
     if X.shape[1] <= _MOST_INPUTS:
         return tuple(range(X.shape[1]))
-    X, centred = X[:5000], relative[:5000] - relative[:5000].mean()
+    sample = slice(None, None, len(X) // 5000 + 1)
+    X, centred = X[sample], relative[sample] - relative[sample].mean()
     strength = np.zeros(X.shape[1])
     for cut in np.quantile(X, [0.25, 0.5, 0.75], axis=0):
         above = cut < X
         share = above.mean(axis=0)
         strength = np.maximum(strength, (centred @ above) ** 2 / (share * (1 - share) + 0.02))
-    chosen: Indices = np.sort(np.argsort(-strength)[:_MOST_INPUTS])
-    return tuple(chosen.tolist())
-
-
-def _fit(
-    X: Floats,
-    predictions: Floats,
-    inputs: tuple[int, ...],
-    errors: Floats,
-    weights: Floats,
-    folds: Folds,
-) -> _Candidate:
-    """Fisher scoring for a gamma model with a log link, whose working weights are constant."""
-    drivers = _drivers(X, predictions, inputs)
-    low, high = np.quantile(drivers, [0.005, 0.995], axis=0)
-    drivers = np.clip(drivers, low, high)
-    splines = Splines(knots=8 if len(inputs) < 3 else 5, stiffness=1.0)
-    basis = splines.learn(Rows(drivers, errors, weights), raw=False)
-    columns = basis.expand(drivers)
-    typical = np.log(np.median(errors))
-    log_size = np.full(len(errors), typical)
-    for _ in range(_STEPS):
-        working = log_size + np.minimum(errors / np.exp(log_size), _CAP) - 1
-        rows = Rows(columns, working, weights)
-        problem = Problem(rows, True, basis.scale())
-        fit = solve_bayesian(problem)
-        line = problem.line(fit.coef)
-        log_size = line.predict(columns)
-    limits = float(log_size.min()), float(log_size.max())
-    validation = validate_columns(rows, folds, True, basis.scale())
-    for number, test in enumerate(folds.tests):
-        others = validation.fold(number).problem
-        coef = ridge_path(others, np.array([fit.best.penalty]))[0]
-        log_size[test] = others.line(coef).predict(columns[test])
-    size = np.exp(np.clip(log_size, *limits))
-    # The gamma deviance, continued logarithmically past the cap.
-    ratio = errors / size
-    losses = np.log(size) + np.minimum(ratio, _CAP) + _CAP * np.log(np.maximum(ratio / _CAP, 1.0))
-    return _Candidate(Noise(inputs, low, high, basis, line, limits), size, losses)
+    return tuple(sorted(np.argsort(-strength)[:_MOST_INPUTS].tolist()))

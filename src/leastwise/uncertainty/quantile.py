@@ -36,4 +36,4 @@ def quantile_meat(
         size = np.sqrt(np.mean((parts.scores / weights) ** 2) * weights)
         meat = independent_meat(q * size[:, None], count - rank, "those of even noise")
     bread = q.T @ (q * density[:, None])
-    return replace(meat, root=np.linalg.lstsq(bread, meat.root)[0])
+    return replace(meat, root=np.linalg.lstsq(bread, meat.root)[0].astype(np.float64))
