@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 from msgspec.structs import replace as respell
 
@@ -13,7 +14,7 @@ from leastwise.tables.plan import Column, Spelling
 from leastwise.tables.table import Parsed, Table, column_of
 
 _NO_TEXT = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
-_SPACE = " \t\r\n\0\xa0\u2009\u202f\u3000\u200b\ufeff"
+_SPACE = " \t\r\n\0\x1a\xa0\u2009\u202f\u3000\u200b\ufeff"
 _FEW_LEVELS = 12
 _DATE_LIKE = r"\d{4}|\d[-/. ]\w+[-/., ]+\d|[A-Za-z]{3}\.? \d"
 
@@ -38,7 +39,7 @@ def as_text(values: pl.Series) -> pl.Series:
 
 
 def _without(cells: pl.Series, unwanted: pl.Series) -> pl.Series:
-    return cells.set(unwanted.fill_null(False), None) if unwanted.any() else cells  # type: ignore[arg-type]
+    return cells.set(unwanted.fill_null(False), None) if unwanted.any() else cells
 
 
 class Typist:
@@ -96,16 +97,16 @@ class Typist:
         if column.role != "category":
             return Typed(self.text(name) if column.role == "group" else values, spelling)
         text = self.text(name)
-        if spelling.kind != "text":
+        if spelling.kind != "text" and values.dtype == pl.String:
             cells, _ = self._filled(name)
             if spelling.kind == "date":
                 parsed = parse_dates(cells, self.table, spelling)
             else:
-                parsed = parse_numbers(cells, self.table, lambda: self.marks, spelling)
+                marked = _without(cells, cells.str.contains(r"^-?\d+$|\p{L}"))
+                parsed = parse_numbers(marked, self.table, lambda: self.marks, spelling)
             if parsed.doubt:
                 return Typed(text, spelling, self._about(name, parsed.doubt))
-            if values.dtype == pl.String:
-                text = as_text(parsed.values).fill_null(cells)
+            text = as_text(parsed.values).fill_null(cells)
         return Typed(text, spelling)
 
     def text(self, name: str) -> pl.Series:
@@ -135,14 +136,15 @@ class Typist:
         if self.table.options.missing:
             codes = pl.Series(self.table.options.missing).cast(pl.Float64, strict=False)
             values = _without(values, values.cast(pl.Float64).is_in(codes.drop_nulls().to_list()))
-        largest = max(abs(values.min() or 0), abs(values.max() or 0))  # type: ignore[arg-type]
+        largest = np.abs(np.array([values.min() or 0, values.max() or 0], dtype=float)).max()
         problem = None
         if largest == float("inf"):
             cited = self.table.cite(values, values.is_infinite())
+            word = values.filter(values.is_infinite())[0]
             problem = self._about(
-                name, f"infinite at {cited}. Correct it, or leave it out with --missing inf."
+                name, f"infinite: {cited}. Correct such cells, or pass --missing={word}."
             )
-        spelling = respell(typed.spelling, beyond_one=largest > 1 and not typed.spelling.unit)
+        spelling = respell(typed.spelling, beyond_one=bool(largest > 1) and not typed.spelling.unit)
         return Typed(values, spelling, problem, typed.notes)
 
     def dates(self, name: str, known: Spelling | None) -> Typed:
@@ -189,15 +191,13 @@ class Typist:
         return Typed(parsed.values, parsed.spelling, None, notes)
 
     def _unless_levels(self, name: str, typed: Typed) -> Typed:
-        """A few values that all recur, such as 1, 2 and "3+", are levels and not slips."""
+        """A few recurring values, such as 1, 2 and "3+", are levels and not slips."""
         if typed.problem is None or typed.values.dtype != pl.String:
             return typed
         cells = typed.values
-        counts = cells.drop_nulls().unique_counts()
-        if len(counts) > _FEW_LEVELS or (counts < max(3, len(cells) // 100)).any():
-            return typed
         wordy = cells.str.contains(r"[^-\d.,/ :]|^\d+ ?- ?\d+$")
-        if not wordy.any():
+        few = cells.drop_nulls().n_unique() <= min(_FEW_LEVELS, len(cells) // 3)
+        if not few or wordy.sum() < max(3, len(cells) // 100):
             return typed
         cited = self.table.cite(cells, wordy)
         note = f"Column {quote(name)} is read as categories, because it holds {cited}."

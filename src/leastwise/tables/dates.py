@@ -13,6 +13,7 @@ _CLOCK = (
     r"(?::(?P<second>[0-5]\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
     r" ?(?:z|utc|gmt)?(?:(?P<side>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
+_ISO = ((10, "%Y-%m-%d"), (19, "%Y-%m-%d %H:%M:%S"), (19, "%Y-%m-%dT%H:%M:%S"))
 # Each shape guards its format, because %Y alone would take "24" for the year 24.
 _FULL = {
     r"^\d{4} \d\d? \d\d?$": "%Y %m %d",
@@ -86,6 +87,13 @@ def _time_of_day() -> pl.Expr:
 
 def parse_dates(cells: pl.Series, table: Table, known: Spelling | None) -> Parsed:
     """Read trimmed text as moments. `known` is how the training table spelled this column."""
+    for width, form in _ISO:
+        if (cells.str.len_bytes() == width).all() and cells.head(100).str.contains(
+            r"^\d{4}-"
+        ).all():
+            quick = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+            if quick.null_count() == cells.null_count():
+                return Parsed(quick, Spelling("date"))
     parts = cells.str.to_lowercase().str.extract_groups(_CLOCK).struct.unnest()
     parts = parts.join(_read_days(parts["day"]), on="day", how="left", maintain_order="left")
     by_day, by_month = parts["day_first"], parts["month_first"]

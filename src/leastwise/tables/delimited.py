@@ -9,8 +9,9 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -19,14 +20,15 @@ import polars as pl
 from leastwise.errors import InputError
 from leastwise.tables.layout import HEAD_ROWS, Layout, Record, apply_layout, find_layout
 from leastwise.tables.limits import check_width
-from leastwise.tables.names import fold, quote
+from leastwise.tables.names import name_key, quote
 from leastwise.tables.numbers import looks_numeric, marks_shown
 from leastwise.tables.plan import ColumnPlan
 from leastwise.tables.table import ReadOptions, Table
 
 SMALL_FILE = 1 << 20
-_ENCODINGS = "utf_8 utf_16 utf_32 cp1252 cp1250 cp1251 cp932 gb18030 cp949 big5"
-_DECORATION = re.compile(r"\s*(```\w*|[-=|:+ ]*[-=]{3}[-=|:+ ]*|sep=.|\x1a)?\s*")
+_ENCODINGS = ["utf_16", "utf_32", "cp1252", "cp1251", "cp932"]
+_DECORATION = re.compile(r"(?:```\w*|(?=.*[-=]{3})[-=|:+ ]+|sep=.|\x1a)\n?")
+_END = "\x1e"
 _NO_SEPARATOR = "\x1f"
 
 
@@ -37,35 +39,39 @@ def read_delimited(
         start = file.read(SMALL_FILE)
         start += file.readline()
         large = bool(file.read(1))
-    text, encoding = _decode(data if b"\0" in start or not large else start, source, options)
-    if large and encoding in ("ascii", "utf_8") and b"\0" not in start:
-        table = _split(text, data, source, options, like, keep_gaps)
-        if table is not None:
+    if large and b"\0" not in start:
+        text, encoding = _decode(start, source, options)
+        if encoding == "utf_8" and (table := _split(text, data, source, options, like, keep_gaps)):
             return table
-    if large:
-        text, encoding = _decode(data, source, options)
-    regular = text.encode() if large else None
-    table = (
-        _split(text[: 2 * SMALL_FILE], regular, source, options, like, keep_gaps) if large else None
-    )
+    text, encoding = _decode(data, source, options)
+    if "\0" in text[:4] or text[:1000].count("\0") > min(len(text), 1000) / 3:
+        raise InputError(
+            f"{source} is not text, Parquet, Excel, NumPy or MATLAB. "
+            "If it is UTF-16 text, pass --encoding utf-16-le."
+        )
+    table = None
+    if large and encoding != "utf_8":
+        table = _split(text[:SMALL_FILE], text.encode(), source, options, like, keep_gaps)
     table = table or _split(text, None, source, options, like, keep_gaps)
     assert table is not None
-    if options.encoding is None and not encoding.startswith(("ascii", "utf")):
+    if options.encoding is None and not encoding.startswith("utf"):
         return table.noting(f"Read the text as {encoding}; if it looks wrong, pass --encoding.")
     return table
 
 
 def _decode(data: Path | bytes, source: str, options: ReadOptions) -> tuple[str, str]:
     """The text, and the name of its encoding."""
+    data = data if isinstance(data, bytes) else data.read_bytes()
+    encoding = options.encoding or "utf_8"
+    try:
+        return data.decode(encoding).removeprefix("\ufeff"), encoding
+    except (LookupError, UnicodeError) as error:
+        if options.encoding:
+            raise InputError(f"--encoding does not fit {source}: {error}.") from error
+    # The detector takes some valid UTF-8 for other encodings, so it only sees what is not.
     from charset_normalizer import from_bytes
 
-    data = data if isinstance(data, bytes) else data.read_bytes()
-    if options.encoding:
-        try:
-            return data.decode(options.encoding).removeprefix("\ufeff"), options.encoding
-        except (LookupError, UnicodeError) as error:
-            raise InputError(f"--encoding does not fit {source}: {error}.") from error
-    match = from_bytes(data, cp_isolation=_ENCODINGS.split(), preemptive_behaviour=False).best()
+    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=0.5).best()
     if match is None:
         raise InputError(
             f"{source} is not text in a known encoding, nor Parquet, Excel, NumPy or MATLAB. "
@@ -77,14 +83,16 @@ def _decode(data: Path | bytes, source: str, options: ReadOptions) -> tuple[str,
 def _records(text: str, separator: str, source: str, skip: int = 0) -> Iterator[Record]:
     """Each row's trimmed cells. A blank line has none."""
     lines: Iterable[str] = islice(io.StringIO(text, newline=None), skip, None)
-    lines = ("\n" if _DECORATION.fullmatch(line) and separator != "\t" else line for line in lines)
+    lines = ("\n" if _DECORATION.fullmatch(line) else line for line in lines)
     if separator == " ":
         lines = (re.sub(r"^#\s", "", line.replace("\t", " ")).strip() + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(chain(lines, [_END]), delimiter=separator, skipinitialspace=True)
     line = skip + 1
     try:
         for cells in reader:
-            if cells and cells[-1].endswith("\n") and text.count('"') % 2:
+            if cells == [_END]:
+                return
+            if cells and cells[-1].endswith(_END):
                 raise csv.Error("a quotation mark is never closed")
             yield line, [cell.strip() for cell in cells]
             line = skip + reader.line_num + 1
@@ -98,11 +106,11 @@ def _find_separator(text: str, source: str, skip: int) -> str:
         return declared[1]
 
     def split(separator: str) -> list[list[str]]:
-        try:
+        found: list[list[str]] = []
+        with suppress(InputError):  # the rows before a stray quotation mark still count
             records = islice(_records(text, separator, source, skip), 50)
-            return [cells for _, cells in records if cells]
-        except InputError:
-            return []
+            found.extend(cells for _, cells in records if cells)
+        return found
 
     def score(separator: str) -> tuple[int, int]:
         counts = Counter(len(cells) for cells in rows[separator] if len(cells) > 1)
@@ -152,13 +160,12 @@ def _split(
             layout = replace(layout, header=["rownames", *layout.header])  # as R writes it
         width = len(layout.header or ())
     blank = Table(pl.DataFrame(), source, line_word="line", separator=separator, options=options)
-    keep_gaps = keep_gaps and (layout.header is not None or width > 1 or bool(body))
     if whole is None:
         records = _records(text, separator, source, layout.first_line - 1)
         table = _gather(records, blank, width, keep_gaps)
     else:
         sample = _gather(body[:-1], blank, width, keep_gaps)
-        found = _read_regular(whole, sample, layout, like, keep_gaps)
+        found = _read_regular(whole, sample, layout, like)
         if found is None:
             return None
         table = found
@@ -170,9 +177,15 @@ def _gather(records: Iterable[Record], table: Table, width: int, keep_gaps: bool
     lines, short = [], []
 
     def rows() -> Iterator[list[str]]:
+        blanks = []
         for line, cells in records:
-            if not cells and not (keep_gaps and width == 1):
+            if not cells or (cells == [""] and width > 1):
+                blanks.append(line)
                 continue
+            if keep_gaps and width == 1:  # with one column, a blank line is a missing value
+                lines.extend(blanks)
+                yield from [[""]] * len(blanks)
+            blanks.clear()
             if any(cells[width:]) or (table.separator == " " and 1 < len(cells) < width):
                 raise InputError(
                     f"{table.source}, line {line}: {len(cells)} cells where the table has {width} "
@@ -205,18 +218,19 @@ def _float_columns(sample: Table, layout: Layout, like: ColumnPlan | None) -> li
     allowed = ["," not in marks and (bool(marks) or separator in (",", " "))] * frame.width
     if like is not None:
         numbers = {
-            fold(column.name)
+            name_key(column.name)
             for column in like.columns
             if column.role in ("number", "target") and column.spelling.decimal != ","
         }
         names = layout.header or [""] * frame.width
         every = len(numbers) == len(like.columns)
         allowed = [
-            ok and (every or fold(n) in numbers) for ok, n in zip(allowed, names, strict=True)
+            ok and (every or name_key(n) in numbers) for ok, n in zip(allowed, names, strict=True)
         ]
 
     def is_plain(cells: pl.Series) -> bool:
-        lengths = cells.drop_nulls().str.len_bytes()
+        cells = cells.filter(cells != "NA")
+        lengths = cells.str.len_bytes()
         if lengths.is_empty() or cells.cast(pl.Float64, strict=False).count() < len(lengths):
             return False
         # Digits of one width may be codes, whose leading zeros could come later in the file.
@@ -228,7 +242,7 @@ def _float_columns(sample: Table, layout: Layout, like: ColumnPlan | None) -> li
 
 
 def _read_regular(
-    data: Path | bytes, sample: Table, layout: Layout, like: ColumnPlan | None, keep_gaps: bool
+    data: Path | bytes, sample: Table, layout: Layout, like: ColumnPlan | None
 ) -> Table | None:
     if sample.frame.is_empty() or sample.separator is None:
         return None
@@ -241,6 +255,7 @@ def _read_regular(
                 separator=sample.separator,
                 skip_lines=layout.first_line - 1,
                 schema={str(j): pl.Float64 if ok else pl.String for j, ok in enumerate(attempt)},
+                null_values={str(j): "NA" for j, ok in enumerate(attempt) if ok} or None,
                 glob=False,
             )
             break
@@ -259,6 +274,8 @@ def _read_regular(
             lines[1:] += np.cumsum(breaks[:-1], dtype=np.intp)
         frame = frame.with_columns(cells.str.strip_chars().replace("", None))
     # Polars pads a short row and a blank line alike, without saying so.
+    if frame.width == 1 and frame.item(-1, 0) is None:
+        return None
     if frame.width > 1 and frame.to_series(-1).has_nulls():
         padded = frame.to_series(-1).is_null().arg_true().to_numpy()
         return _check_padded(data, replace(sample, frame=frame, lines=lines), padded)

@@ -36,7 +36,8 @@ def _describe(values: pl.Series, column: Column, target: pl.Series | None) -> di
         return row
     if values.dtype.is_numeric() and column.role not in ("category", "group"):
         x = filled.cast(pl.Float64)
-        row |= dict(min=x.min(), median=x.median(), mean=x.mean(), max=x.max(), sd=x.std())
+        row |= {name: getattr(x, name)() for name in ("min", "median", "mean", "max")}
+        row["sd"] = x.std()
     elif values.dtype == pl.Datetime:
         row["earliest"], row["latest"] = as_text(pl.Series([filled.min(), filled.max()]))
     else:

@@ -56,7 +56,8 @@ class Encoder(msgspec.Struct, frozen=True):
             frame, weights = frame.filter(pl.Series(weights > 0)), weights[weights > 0]
         if not frame.height:
             raise InputError("There are no rows to learn from.")
-        terms, quantities, cycles = [], [], []
+        terms, cycles = [], []
+        quantities: list[Quantity] = []
         gaps: dict[bytes, list[int]] = {}
         for column in plan.columns:
             if column.role not in ("number", "date"):

@@ -1,6 +1,7 @@
 """The role that a column's name and values suggest."""
 
 import re
+from typing import cast
 
 import polars as pl
 
@@ -29,10 +30,13 @@ _COUNTER = _any_of(
 )
 _CODE = _any_of("code zip zipcode postcode postal fips")
 _KIND = _any_of(
-    "class subclass type kind category cat group cluster region district zone state county "
-    "country city site store shop school hospital firm plant brand species breed variety race "
-    "ethnicity religion occupation industry sector origin colou?r treatment trt diet block batch "
-    "subject patient operator machine team"
+    "class subclass type kind category cat group cluster species breed variety race ethnicity "
+    "religion occupation colou?r treatment trt diet block batch subject patient operator brand"
+)
+# These count only as the whole name: city is a code, but mpg_city is not.
+_PLACE = _any_of(
+    "region district zone state county country city site station store shop school hospital firm "
+    "plant family industry sector origin machine team"
 )
 _AMOUNT = _any_of("n num number count total per pct percent size mean avg in of")
 _TIME = _any_of("t time times year yr month week day days date hour period quarter age visit wave")
@@ -64,6 +68,12 @@ def _is_time(name: str) -> bool:
     return any(_TIME.fullmatch(word) for word in words(name))
 
 
+def _names_a_kind(parts: list[str]) -> bool:
+    if any(map(_AMOUNT.fullmatch, parts)):
+        return False
+    return bool(_KIND.fullmatch(parts[-1]) or _PLACE.fullmatch("".join(parts)))
+
+
 def _guess(table: Table, name: str, is_first: bool, clocks: list[str]) -> Decision:
     values = column_of(table.frame, name)
     dtype, rows = values.dtype, len(values)
@@ -87,8 +97,14 @@ def _guess(table: Table, name: str, is_first: bool, clocks: list[str]) -> Decisi
     if dtype.is_integer():
         return _guess_whole(table, name, is_key, is_first, clocks)
     levels = values.drop_nulls().n_unique()
-    if name in table.problems and not is_key and not _COUNTER.fullmatch("".join(parts)):
-        return "number", "unreadable"
+    if name in table.problems and not _COUNTER.fullmatch("".join(parts)):
+        if not (is_key or _CODE.fullmatch(parts[-1]) or _names_a_kind(parts)):
+            return "number", "unreadable"
+        if 2 * levels <= min(rows, 2 * MAX_LEVELS):
+            odd = values.is_not_null() & values.cast(pl.Float64, strict=False).is_null()
+            return "category", f"codes, by its name, among them {table.cite(values, odd)}"
+        if not is_key:
+            return "number", "unreadable"
     if is_key and 2 * levels > rows:
         return "identifier", "named as one, and seldom repeats"
     if 2 * levels > values.count() and levels > 20:
@@ -110,9 +126,11 @@ def _guess_whole(
     rows, parts = len(values), words(name) or [""]
     if not table.named:
         return "number", "numbers"
-    if "date" in parts and values.is_between(10**7, 10**8).all():
-        if dates_from_numbers(values).count() == values.count():
+    if parts[-1] == "date" and dates_from_numbers(values).count() == values.count():
+        if values.is_between(10**7, 10**8).all():
             return "date", "dates written as yyyymmdd"
+        if values.is_between(20_000, 60_000).all():
+            return "date", "a spreadsheet's day numbers"
     levels = values.drop_nulls().n_unique()
     is_code = is_key or _CODE.fullmatch(parts[-1])
     if is_code and (2 * levels > rows or levels > MAX_LEVELS):
@@ -123,16 +141,16 @@ def _guess_whole(
         return "number", "numbers"
     if _MEASURE.fullmatch("".join(parts)) and name != "X":  # R calls unnamed row labels X
         return "number", "numbers"
-    if is_first and rows >= 20 and values[0] in (0, 1) and levels == rows:
-        if (values.diff() == 1).all():
-            return "identifier", "numbers the rows"
+    if is_first and levels == rows >= 20 and values[0] in (0, 1) and (values.diff() == 1).all():
+        return "identifier", "numbers the rows"
 
-    is_kind = _KIND.fullmatch(parts[-1]) and not any(map(_AMOUNT.fullmatch, parts))
-    span = values.max() - values.min() + 1  # type: ignore[operator]
-    compact = 2 * levels >= span  # type: ignore[operator]
+    is_kind = _names_a_kind(parts)
+    low, high = cast(int, values.min()), cast(int, values.max())
+    span = high - low + 1
+    compact = 2 * levels >= span
     if levels > 2 and (is_code or (is_kind and 3 * levels <= rows and (levels <= 20 or compact))):
         return "category", f"{levels:,} codes, by its name"
-    if 10 <= levels <= min(rows // 3, MAX_LEVELS) and values.min() == 1 and levels >= 0.9 * span:  # type: ignore[operator]
+    if 10 <= levels <= min(rows // 3, MAX_LEVELS) and low == 1 and levels >= 0.9 * span:
         for clock in clocks:
             times = column_of(table.frame, clock)
             pairs = pl.DataFrame({"subject": values, "time": times})

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from leastwise.errors import InputError
-from leastwise.tables.names import distinct_names, fold, listing, positional_names, quote
+from leastwise.tables.names import distinct_names, listing, name_key, positional_names, quote
 from leastwise.tables.numbers import NO_VALUE, looks_numeric
 from leastwise.tables.plan import ColumnPlan
 from leastwise.tables.table import ReadOptions, Table, column_of
@@ -67,8 +67,8 @@ def find_layout(
         return 3 * filled >= 2 * width or (filled == width - 1 and not cells[0])
 
     top = range(min(len(rows), 50))
-    wanted = {fold(column.name) for column in like.columns} if like else set()
-    matches = [len(wanted & set(map(fold, rows[row][1]))) if wanted else 0 for row in top]
+    wanted = {name_key(column.name) for column in like.columns} if like else set()
+    matches = [len(wanted & set(map(name_key, rows[row][1]))) if wanted else 0 for row in top]
     named = options.header
     if named is not False and 2 * max(matches) > min(len(wanted), width):
         start, named = matches.index(max(matches)), True
@@ -104,7 +104,8 @@ def find_layout(
         units = [cell for cell in rows[start + 1][1] if cell]
         others = [cell for j, cell in enumerate(rows[start + 1][1]) if j not in numeric]
         is_row = any(cell.lower() not in absent and cell[0] not in "([" for cell in others)
-        if (tally(start + 1)[0] > 1 and not is_row) or any(
+        bare = tally(start + 1)[0] > 1 or (set(units) == {"-"} and width > 1)
+        if (bare and not is_row) or any(
             _UNIT.fullmatch(rows[start + 1][1][j]) for j in numeric if j < len(rows[start + 1][1])
         ):
             last += 1
@@ -144,7 +145,8 @@ def apply_layout(table: Table, layout: Layout, keep_gaps: bool) -> Table:
 
     With `keep_gaps`, an empty row between others stays as a row of missing values.
     """
-    header = (layout.header or []) + [""] * table.frame.width
+    width = table.frame.width
+    header = (layout.header or []) + [""] * width
     used = [j for j, cells in enumerate(table.frame) if header[j] or cells.count()]
     if layout.header is None and used:
         used = list(range(used[0] if table.separator in (None, "|") else 0, used[-1] + 1))
@@ -160,10 +162,15 @@ def apply_layout(table: Table, layout: Layout, keep_gaps: bool) -> Table:
     if frame.is_empty():
         return table
 
-    if all(cells.has_nulls() for cells in frame):
+    lone_values = keep_gaps and width == 1 and table.separator
+    if not lone_values and all(cells.has_nulls() for cells in frame):
         filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy()
         keep = np.maximum.accumulate(filled[::-1])[::-1] if keep_gaps else filled
-        table = table.keeping(keep)
+        if not keep.all():
+            first = table.line(int(keep.argmin()))
+            table = table.keeping(keep).noting(
+                f"Skipped empty rows: {(~keep).sum():,}, from {first}."
+            )
     return _without_footnotes(table)
 
 
@@ -201,7 +208,7 @@ def ends_in_totals(table: Table, predicting: bool) -> bool:
             label = value
         elif isinstance(value, int | float):
             numbers += 1
-            total = above.cast(pl.Float64).sum()
+            total = float(above.cast(pl.Float64).sum())
             # The cells may have been rounded after they were added up.
             if value and abs(value - total) <= 1e-3 * abs(total):
                 sums += (above != 0).sum() >= (2 if label else 4)

@@ -18,7 +18,7 @@ _DIGITS = re.compile(r"0*([0-9]+)(?:\.0*)?")
 
 def _loose(level: str) -> str:
     """What stays of a level when its case, its spacing or the zeros of 02134.0 change."""
-    level = fold(level)
+    level = fold(level).removesuffix(".") or level
     digits = _DIGITS.fullmatch(level)
     return digits[1] if digits else level
 

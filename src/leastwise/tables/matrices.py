@@ -57,7 +57,8 @@ def samples_in_columns(
     if like is not None:
         widths: Collection[int] = positions(like)
         if like.transposed:
-            return rows in widths and (rows == max(widths) - 1 or columns not in widths)
+            without_target = len(like.columns) - len(like.names("target"))
+            return rows in widths and (rows == without_target or columns not in widths)
         return rows in widths and columns not in widths and (rows == 1 or columns > 2 * rows)
     if count == rows > 1:
         raise InputError(

@@ -13,6 +13,11 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def name_key(name: str) -> str:
+    """What "Body Mass", "body_mass" and "body.mass" have in common."""
+    return re.sub("[ _.]", "", fold(name))
+
+
 def words(name: str) -> list[str]:
     """The words of a name: "MS.SubClass" gives ms, sub, class."""
     return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
@@ -37,7 +42,7 @@ def match_names(wanted: Sequence[str], present: Sequence[str]) -> dict[str, str]
     for side, names in enumerate((wanted, present)):
         for name in names:
             if name not in exact:
-                loose.setdefault(fold(name), ([], []))[side].append(name)
+                loose.setdefault(name_key(name), ([], []))[side].append(name)
     pairs = {ours[0]: its[0] for ours, its in loose.values() if len(ours) == len(its) == 1}
     return {name: name for name in exact} | pairs
 

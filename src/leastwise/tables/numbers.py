@@ -19,7 +19,7 @@ _CURRENCY = "$€£¥₹₩₽₺₪₫฿₱₴₦"
 _CELL = (
     rf"^(?P<sign>[-+(]?) ?(?P<prefix>[A-Z]{{0,2}}[{_CURRENCY}]|(?:USD|EUR|GBP|CHF|JPY) )? ?"
     r"(?P<inner>[-(]?)(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?P<power>[eE][-+]?[0-9]+)?"
-    rf" ?(?P<suffix>[%{_CURRENCY}]|(?:°|[^\W\d_])[^\s\d()+,-]{{0,9}}[23]?)?(?P<close>\)?)$"
+    rf" ?(?P<suffix>[%{_CURRENCY}]|(?:°|[^\W\d_])[^\s\d()+,-]{{0,9}}[23]?)?(?P<close>[)-]?)$"
 )
 _NUMBER = re.compile(_CELL)
 _TYPOGRAPHY = {"−": "-", "–": "-", "’": "'"}
@@ -42,12 +42,12 @@ def _split(cells: pl.Series) -> pl.DataFrame:
     """Each cell's parts, and whether its digits are valid under each decimal mark."""
     tidy = cells.str.normalize("NFKC").str.replace_many(_TYPOGRAPHY)
     parts = tidy.str.extract_groups(_CELL).struct.unnest()
-    digits, opening = pl.col("digits"), pl.col("sign") + pl.col("inner")
-    well_formed = opening.is_in(["", "+", "-", "("]) & ((opening == "(") == (pl.col("close") != ""))
+    digits, signs = pl.col("digits"), pl.concat_str("sign", "inner", "close")
+    well_formed = signs.is_in(["", "+", "-", "()"])
     return parts.select(
         digits,
         pl.col("power").fill_null(""),
-        negative=opening.is_in(["-", "("]),
+        negative=signs.is_in(["-", "()"]),
         unit=pl.concat_str("prefix", "suffix", ignore_nulls=True).str.strip_chars(),
         point=(digits.str.contains(_valid(".")) & well_formed).fill_null(False),
         comma=(digits.str.contains(_valid(",")) & well_formed).fill_null(False),
@@ -64,11 +64,11 @@ def _marks_shown(parts: pl.DataFrame) -> list[str]:
 def marks_shown(frame: pl.DataFrame) -> set[str]:
     """The decimal marks proved by the text columns that hold mostly numbers."""
     marks = set()
-    for cells in frame.head(max(20, 200_000 // frame.width)):
-        if cells.dtype == pl.String:
-            parts = _split(cells.alias("").drop_nulls())
-            if 2 * (parts["point"] | parts["comma"]).sum() > parts.height:
-                marks.update(_marks_shown(parts))
+    text = [cells for cells in frame if cells.dtype == pl.String][:200]
+    for cells in text:
+        parts = _split(cells.head(200_000 // len(text)).alias("").drop_nulls())
+        if 2 * (parts["point"] | parts["comma"]).sum() > parts.height:
+            marks.update(_marks_shown(parts))
     return marks
 
 
@@ -91,12 +91,15 @@ def _plain(cells: pl.Series, table: Table) -> Parsed | None:
 
 def _settle_mark(mark: str, table: Table, elsewhere: set[str], known: Spelling) -> str | None:
     """The decimal mark for a column whose cells, such as 1,234, all fit both."""
+    in_workbook = table.separator is None and table.lines is not None
+    if in_workbook and mark == ".":
+        elsewhere = elsewhere - {"."}  # a sheet's true numbers say nothing of how its text is typed
     if len(elsewhere) == 1:
         return next(iter(elsewhere))
     if known.decimal == mark or known.grouped:
         return known.decimal
     if mark == ".":
-        return None if table.separator == ";" else "."
+        return None if table.separator == ";" or in_workbook else "."
     return "." if table.separator in (",", None) else None
 
 

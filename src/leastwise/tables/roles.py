@@ -11,7 +11,7 @@ from leastwise.tables.cells import Typist
 from leastwise.tables.guessing import guess_roles
 from leastwise.tables.limits import MAX_LEVELS
 from leastwise.tables.names import find_name, quote
-from leastwise.tables.plan import INPUT_ROLES, Column, ColumnPlan, Role, Spelling
+from leastwise.tables.plan import Column, ColumnPlan, Role, Spelling
 from leastwise.tables.table import Table, column_of
 
 __all__ = [
@@ -86,7 +86,7 @@ def plan_columns(
     columns = []
     for name in frame.columns:
         role, reason = decided.get(name) or guessed[name]
-        if name in table.problems and name in guessed and role in INPUT_ROLES:
+        if name in table.problems and name in guessed and role == "number":
             if target is not None:
                 raise InputError(
                     f"{table.problems[name]} To use the column in another way, pass "

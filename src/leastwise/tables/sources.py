@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -158,7 +158,14 @@ def _read_workbook(
             sheet = chosen[0]
             text = load(sheet, "string")
         check_width(text.width, name)
-        frame = pl.DataFrame(list(map(_full_digits, text, load(sheet, "float"))))
+        # Of the cells that read as floats, only true numbers also read as booleans.
+        numbers = map(_only_where, load(sheet, "float"), load(sheet, "boolean"))
+        frame = pl.DataFrame(
+            [
+                _full_digits(*pair, options.decimal or ".")
+                for pair in zip(text, numbers, strict=True)
+            ]
+        )
 
     top = frame.slice(options.skip, HEAD_ROWS).iter_rows()
     head = [(line, [c or "" for c in cells]) for line, cells in enumerate(top, options.skip + 1)]
@@ -169,15 +176,20 @@ def _read_workbook(
         table = table.noting(
             f"Read the sheet {quote(sheet)} of {listing(sheets)}; --sheet chooses another."
         )
-    return apply_layout(table, layout, keep_gaps)
+    return apply_layout(table, layout, keep_gaps and frame.width == 1)
 
 
-def _full_digits(text: pl.Series, numbers: pl.Series) -> pl.Series:
+def _only_where(values: pl.Series, others: pl.Series) -> pl.Series:
+    return values.set(others.is_null(), None)
+
+
+def _full_digits(text: pl.Series, numbers: pl.Series, decimal: str) -> pl.Series:
     """The workbook reader rounds a number that it gives as text, so write each one anew."""
     text = text.cast(pl.String).str.strip_chars().replace("", None)
     exact = numbers.cast(pl.Float64).cast(pl.String).str.strip_suffix(".0")
     exact = exact.str.replace(r"^(-?[1-9]\d{0,2}\.\d{3})$", "${1}0")  # not thousands
-    rounded = text.str.contains(r"^-?(?:0|[1-9]\d{0,14})(?:\.\d+)?$") & exact.is_not_null()
+    exact = exact.str.replace(".", decimal, literal=True)
+    rounded = text.str.contains(r"^-?\d+(?:\.\d+)?$") & exact.is_not_null()
     return exact.zip_with(rounded.fill_null(False), text).alias(text.name)
 
 
@@ -200,7 +212,7 @@ def _from_frame(frame: Any, name: str, options: ReadOptions) -> Table:
             f"A table is a path, or a pandas or Polars frame, not a {type(frame).__name__}."
         )
     named = [c.alias(label) for c, label in zip(columns, distinct_names(labels), strict=True)]
-    return replace(Table(pl.DataFrame(named), name), options=options)
+    return Table(pl.DataFrame(named), name, options=options)
 
 
 def _index_columns(frame: Any) -> Iterator[tuple[Any, Any]]:
