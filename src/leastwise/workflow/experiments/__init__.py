@@ -1,0 +1,1 @@
+"""Experiments on any estimators. Each returns tidy tables, and draws nothing."""
