@@ -7,7 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from leastwise import experiments as experiments
     from leastwise import metrics as metrics
+    from leastwise.comparison import Comparison as Comparison
+    from leastwise.comparison import compare as compare
     from leastwise.errors import AccuracyWarning as AccuracyWarning
     from leastwise.errors import BoundaryWarning as BoundaryWarning
     from leastwise.errors import FallbackWarning as FallbackWarning
@@ -24,6 +27,9 @@ if TYPE_CHECKING:
     from leastwise.features.polynomial import Polynomial as Polynomial
     from leastwise.features.radial import RadialBasis as RadialBasis
     from leastwise.features.splines import Splines as Splines
+    from leastwise.uncertainty.summary import Summary as Summary
+    from leastwise.workflow.model import Model as Model
+    from leastwise.workflow.model import load as load
 
 __version__ = "0.1.0"
 
@@ -37,6 +43,11 @@ _HOMES = {
     "Polynomial": "features.polynomial",
     "Splines": "features.splines",
     "RadialBasis": "features.radial",
+    "compare": "comparison",
+    "Comparison": "comparison",
+    "load": "workflow.model",
+    "Model": "workflow.model",
+    "Summary": "uncertainty.summary",
     "InputError": "errors",
     "LeastwiseWarning": "errors",
     "AccuracyWarning": "errors",
@@ -45,7 +56,7 @@ _HOMES = {
     "RankWarning": "errors",
     "SamplingWarning": "errors",
 }
-_MODULES = ("metrics",)
+_MODULES = ("experiments", "metrics")
 __all__ = [*_HOMES, *_MODULES]
 
 

@@ -46,7 +46,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         A weight counts as that many copies of its row. Rows with the same label in `groups` stay
         together in every fold, and standard errors are then clustered.
         """
-        self.__dict__.pop("_curve", None)
+        self.__dict__.pop("curve_", None)
         for name in ("fit_intercept", "standardize"):
             if not isinstance(getattr(self, name), bool | np.bool_):
                 raise InputError(
@@ -61,12 +61,12 @@ class Regressor(RegressorMixin, BaseEstimator):
             self._training: Training | None = training
             self._grouped = groups is not None
             self._derived: dict[Hashable, Any] = {}
-            self._curve, self._recipe = self._fit(training, training.prepare())
+            self.curve_, self._recipe = self._fit(training, training.prepare())
         return self
 
     def predict(self, X: Any) -> Floats:
         X = self._queries(X)
-        return self._curve.predict(X)
+        return self.curve_.predict(X)
 
     def predict_interval(
         self, X: Any, level: float = 0.9, *, method: str | None = None, of: str = "observation"
@@ -92,16 +92,16 @@ class Regressor(RegressorMixin, BaseEstimator):
         method = method or methods[0]
         with serial_blas:
             if method == "conformal":
-                return self._intervals().around(self._curve, X, self._curve.predict(X), level)
+                return self._intervals().around(self.curve_, X, self.curve_.predict(X), level)
             margin = self._margin(X.astype(np.float64, copy=False), level, method, of)
-        return self._curve.predict(X)[:, None] + margin[:, None] * [-1, 1]
+        return self.curve_.predict(X)[:, None] + margin[:, None] * [-1, 1]
 
     def summary(self, errors: str | None = None) -> Summary:
         """The fit in tidy tables. This method has no choice of standard errors."""
         return self._once(("summary",), self._summarise)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_curve" in vars(self)
+        return "curve_" in vars(self)
 
     def __getstate__(self) -> dict[str, Any]:
         """Work out what needs the training rows, then leave those rows behind."""

@@ -78,7 +78,7 @@ class BayesianRegression(Regressor):
     def predict(self, X: Any, return_std: bool = False, *, noise: bool = True) -> Any:
         """The predictive mean and, on request, standard deviation, with or without the noise."""
         X = self._queries(X)
-        mean = self._curve.predict(X)
+        mean = self.curve_.predict(X)
         return (mean, self._deviation(X, noise)) if return_std else mean
 
     @property
@@ -130,7 +130,7 @@ class BayesianRegression(Regressor):
 
     @serial_blas
     def _deviation(self, X: Floats, noise: bool) -> Floats:
-        variance = self._posterior.variance(self._curve.basis.expand(X.astype(float, copy=False)))
+        variance = self._posterior.variance(self.curve_.basis.expand(X.astype(float, copy=False)))
         return np.sqrt(variance + self.noise_variance_ * noise)
 
     def _margin(self, X: Floats, level: float, method: str, of: str) -> Floats:
@@ -139,7 +139,7 @@ class BayesianRegression(Regressor):
     def _raw_root(self) -> Floats:
         posterior = self._posterior
         return raw_coefficients(
-            self._curve.basis, self._has_intercept, posterior.centre, posterior.root()
+            self.curve_.basis, self._has_intercept, posterior.centre, posterior.root()
         )
 
     def _describe(self, training: Training, level: float) -> Summary:
@@ -162,7 +162,7 @@ class BayesianRegression(Regressor):
             f"Bayesian regression. `std_error` is the posterior standard deviation; "
             f"credible intervals are {100 * level:g}%.",
             table,
-            effect_table(prepared, inputs, self._curve, table),
+            effect_table(prepared, inputs, self.curve_, table),
             {
                 "n": len(prepared.rows),
                 "prior_variance": self.prior_variance_,

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from leastwise.features.basis import Basis
 from leastwise.features.design import Prepared
+from leastwise.features.kinds import AnyBasis
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.line import Line
 from leastwise.linalg.moments import column_moments
@@ -25,7 +26,7 @@ from leastwise.uncertainty.reach import Reach
 
 
 class Linear(msgspec.Struct, frozen=True, tag="linear"):
-    basis: Basis
+    basis: AnyBasis
     line: Line
 
     def predict(self, X: Floats) -> Floats:
@@ -43,7 +44,7 @@ class Linear(msgspec.Struct, frozen=True, tag="linear"):
 class Local(msgspec.Struct, frozen=True, dict=True, tag="local"):
     """The training rows themselves, since each prediction is a fit of its own."""
 
-    basis: Basis
+    basis: AnyBasis
     X: Floats
     y: Floats
     weights: Floats | None

@@ -61,13 +61,13 @@ class Lasso(PathRegressor):
         shares = selection_shares(prepared, lasso_path, self.penalty_, training.kept_groups())
         estimates = np.r_[self.intercept_, self.coef_]
         table = term_table(prepared, inputs, estimates, selected=np.r_[np.nan, shares])
-        effects = effect_table(prepared, inputs, self._curve, table)
+        effects = effect_table(prepared, inputs, self.curve_, table)
         notes = [
             f"`selected` is the share of {RESAMPLES} random halves of the rows that keep a term."
         ]
         if isinstance(prepared.basis, Monomials | Bumps) and training.design.changes_basis:
-            assert isinstance(self._curve, Linear)
-            table = _in_fitted_basis(table, prepared, inputs, self._curve)
+            assert isinstance(self.curve_, Linear)
+            table = _in_fitted_basis(table, prepared, inputs, self.curve_)
             notes.append("The terms are those that were penalised. `raw_estimate` is `coef_`.")
         statistics = self._statistics(prepared, path)
         return Summary("LASSO.", table, effects, statistics, (*notes, NO_TESTS), path=path)

@@ -110,7 +110,7 @@ class LeastSquares(Regressor):
                 f"Least squares. Standard errors are {meat.description}; "
                 f"intervals are {100 * level:g}%.",
                 table,
-                effect_table(prepared, inputs, self._curve, table),
+                effect_table(prepared, inputs, self.curve_, table),
                 inference.statistics(meat),
                 tuple(notes),
                 rows=tidy(row=training.sample.rows.positions(), **inference.influence()),
@@ -136,7 +136,7 @@ class LeastSquares(Regressor):
             raise InputError(
                 f'method="{method}" needs more rows than parameters. Use method="conformal".'
             )
-        variance = spread.variance(self._curve.basis.expand(X)) + noise * (of == "observation")
+        variance = spread.variance(self.curve_.basis.expand(X)) + noise * (of == "observation")
         return stdtrit(freedom, (1 + level) / 2) * np.sqrt(variance)
 
     def _spread(self, method: str) -> tuple[Spread, float, float]:

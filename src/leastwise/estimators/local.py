@@ -55,7 +55,7 @@ class LocalRegression(Regressor):
     tuning_rows_ : how many held-out rows that error was measured on.
     """
 
-    _curve: Local
+    curve_: Local
     _read_sample = staticmethod(owned_sample)
 
     def __init__(
@@ -81,7 +81,7 @@ class LocalRegression(Regressor):
         A flag is 0 (fine), 1 (far from the data) or 2 (not determined, so a fallback).
         """
         X = self._queries(X)
-        values, flags = self._curve.flagged(X)
+        values, flags = self.curve_.flagged(X)
         if return_flags:
             return values, flags
         for flag, meaning in _FLAGS.items() if flags.any() else ():
@@ -132,9 +132,9 @@ class LocalRegression(Regressor):
 
     def _summarise(self, training: Training) -> Summary:
         prepared, inputs = training.prepare(), input_names(self)
-        (sample,) = thinned([np.arange(len(prepared.rows))], affordable_queries(self._curve.data))
+        (sample,) = thinned([np.arange(len(prepared.rows))], affordable_queries(self.curve_.data))
         rows, terms = prepared.inputs.take(sample).dense(), prepared.rows.take(sample).dense().X
-        found, weights = self._curve.diagnostics(rows.X), rows.row_weights()
+        found, weights = self.curve_.diagnostics(rows.X), rows.row_weights()
         intercepts = found.values - np.einsum("ij,ij->i", terms, found.slopes)
         local = prepared.raw_coefficients(
             np.zeros(terms.shape[1]), np.vstack([intercepts, found.slopes.T])
@@ -158,7 +158,7 @@ class LocalRegression(Regressor):
             f"`estimate` is the mean local slope at {counted(len(sample), 'training row')}; "
             "`spread` and the percentiles show how it varies between them."
         )
-        effects = effect_table(prepared, inputs, self._curve, table)
+        effects = effect_table(prepared, inputs, self.curve_, table)
         return Summary("Local regression.", table, effects, statistics, (note,))
 
 

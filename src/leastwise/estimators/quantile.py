@@ -67,7 +67,7 @@ class QuantileRegression(Regressor):
     def predict(self, X: Any) -> Floats:
         X = self._queries(X)
         if not self._quantiles.ndim:
-            return self._curve.predict(X)
+            return self.curve_.predict(X)
         rising = np.sort(np.column_stack([curve.predict(X) for curve in self._curves]), axis=1)
         return rising[:, np.argsort(np.argsort(self._quantiles))]
 
@@ -105,7 +105,7 @@ class QuantileRegression(Regressor):
                         "exactly as well. These are one corner of that set."
                     )
             central = _central(self._quantiles)
-            effects = effect_table(prepared, inputs, self._curve, tables[central])
+            effects = effect_table(prepared, inputs, self.curve_, tables[central])
             if self._quantiles.ndim:
                 pairs = zip(tables, self._quantiles, strict=True)
                 tables = [table.insert_column(1, pl.lit(q).alias("quantile")) for table, q in pairs]
@@ -156,7 +156,7 @@ class QuantileRegression(Regressor):
         spread, freedom = self._spread()
         if np.isnan(freedom):
             raise InputError('of="mean" needs more rows than parameters.')
-        deviation = np.sqrt(spread.variance(self._curve.basis.expand(X)))
+        deviation = np.sqrt(spread.variance(self.curve_.basis.expand(X)))
         return stdtrit(freedom, (1 + level) / 2) * deviation
 
     def _spread(self) -> tuple[Spread, float]:

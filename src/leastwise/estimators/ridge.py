@@ -58,6 +58,6 @@ class Ridge(PathRegressor):
         freedom = spectrum.degrees_of_freedom(self.candidates_) + prepared.intercept
         path = self._path_table(self.candidates_, freedom)
         table = term_table(prepared, inputs, np.r_[self.intercept_, self.coef_])
-        effects = effect_table(prepared, inputs, self._curve, table)
+        effects = effect_table(prepared, inputs, self.curve_, table)
         statistics = self._statistics(prepared, path)
         return Summary("Ridge regression.", table, effects, statistics, (NO_TESTS,), path=path)

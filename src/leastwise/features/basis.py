@@ -32,6 +32,9 @@ class Basis(msgspec.Struct, frozen=True, tag="inputs"):
         """The names of the raw terms."""
         return list(inputs)
 
+    def size(self, inputs: int) -> int:
+        return len(self.names([""] * inputs))
+
     def fitted_terms(self, inputs: Sequence[str]) -> tuple[list[str], Floats]:
         """The names of the terms as fitted, and what to divide each one's coefficient by."""
         names = self.names(inputs)
@@ -73,7 +76,7 @@ class FeatureMap(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Floats:
         check_is_fitted(self)
         matrix = read_queries(self, X).astype(np.float64, copy=False)
-        check_size(self, len(matrix), len(self.basis_.names(input_names(self))))
+        check_size(self, len(matrix), self.basis_.size(matrix.shape[1]))
         return self.basis_.expand(matrix)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:

@@ -61,6 +61,9 @@ class CustomBasis(Basis, frozen=True, tag="custom"):
         check_features(expanded)
         return frozen(expanded)
 
+    def size(self, inputs: int) -> int:
+        return self.width
+
     def names(self, inputs: Sequence[str]) -> list[str]:
         try:
             return [str(name) for name in self.source.get_feature_names_out(list(inputs))]

@@ -1,7 +1,7 @@
 """From inputs to the columns that a solver sees, and from its coefficients back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,13 @@ import numpy as np
 from leastwise.features.basis import Basis, FeatureMap
 from leastwise.features.custom import CustomBasis, Framing
 from leastwise.features.polynomial import Monomials, Polynomial
-from leastwise.inputs import check_features
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.compensated import eliminate
 from leastwise.linalg.problem import Problem, Scaling
 from leastwise.linalg.rows import Rows
 
 _INPUTS = Basis()
+_MOST_HELD_CELLS = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -43,18 +43,16 @@ class Prepared:
     def raw_rows(self) -> Rows:
         """The training rows in the raw terms, which `coef_` multiplies."""
         raw = self.basis.raw()
-        return (
-            self.rows
-            if raw is self.basis
-            else Rows(raw.expand(self.inputs.X), self.rows.y, self.rows.weights)
-        )
+        return self.rows if raw is self.basis else _expanded(raw, self.inputs)
 
     @property
     def low_parts(self) -> Callable[[slice], Floats] | None:
         basis = self.basis
         if not isinstance(basis, Monomials):
             return None
-        return lambda part: basis.rounding_errors(self.inputs.X[part], self.rows.X[part])
+        return lambda part: basis.rounding_errors(
+            self.inputs.X[part], self.rows.take(part).dense().X
+        )
 
     def raw_coefficients(self, centre: Floats, high: Floats, low: Floats | None = None) -> Floats:
         return raw_coefficients(self.basis, self.intercept, centre, high, low)
@@ -74,14 +72,12 @@ class Design:
         if self.features is None:
             return Prepared(inputs, inputs, _INPUTS, self.intercept, self.standardize)
         inputs = inputs.dense()
-        basis: Basis
         if isinstance(self.features, FeatureMap):
             basis = self.features.learn(inputs, raw=not self.changes_basis)
-            expanded = basis.expand(inputs.X)
-            check_features(expanded)
+            rows = _expanded(basis, inputs)
         else:
             basis, expanded = CustomBasis.learn(self.features, inputs, self.framing)
-        rows = Rows(expanded, inputs.y, inputs.weights)
+            rows = Rows(expanded, inputs.y, inputs.weights)
         return Prepared(inputs, rows, basis, self.intercept, self.standardize)
 
     @property
@@ -110,5 +106,11 @@ def raw_coefficients(
 def _expanded(basis: Basis, rows: Rows) -> Rows:
     if type(basis) is Basis:
         return rows
-    rows = rows.dense()
-    return Rows(basis.expand(rows.X), rows.y, rows.weights)
+    terms = basis.size(rows.width)
+    lazy = replace(rows, expand=basis.expand, terms=terms)
+    # A user's map need not work row by row, or be safe on several threads.
+    return (
+        lazy
+        if len(rows) * terms > _MOST_HELD_CELLS and not isinstance(basis, CustomBasis)
+        else lazy.dense()
+    )

@@ -7,7 +7,9 @@ from math import comb
 
 import numpy as np
 
+from leastwise.errors import InputError
 from leastwise.features.basis import Basis, FeatureMap, check_size, whole_number
+from leastwise.inputs import LARGEST
 from leastwise.linalg.arrays import Floats, Indices, Mask, frozen
 from leastwise.linalg.compensated import eliminate, monomial_errors
 from leastwise.linalg.jit import kernel
@@ -29,12 +31,23 @@ class Monomials(Basis, frozen=True, dict=True, tag="monomials"):
     centre: Floats
     unit: Floats
 
+    def __post_init__(self) -> None:
+        if not all(0 <= j < len(self.centre) for term in self.terms for j in term):
+            raise ValueError("a term refers to an input that does not exist")
+
     @classmethod
     def learn(cls, terms: Sequence[Term], rows: Rows, raw: bool) -> "Monomials":
-        if raw:
-            return cls(tuple(terms), np.zeros(rows.width), np.ones(rows.width))
-        mean, spread = column_moments(rows)
-        return cls(tuple(terms), mean[:-1], np.ldexp(1.0, np.frexp(spread[:-1])[1]))
+        centre, unit = np.zeros(rows.width), np.ones(rows.width)
+        if not raw:
+            centre, spread = (moment[:-1] for moment in column_moments(rows))
+            unit = np.ldexp(1.0, np.frexp(spread)[1])
+        basis = cls(tuple(terms), centre, unit)
+        farthest = np.maximum(rows.X.max(axis=0) - centre, centre - rows.X.min(axis=0))
+        if not np.abs(basis.expand(centre + farthest[None])).max() <= LARGEST:
+            raise InputError(
+                f"The powers of the inputs exceed {LARGEST:g}. Rescale them or lower the degree."
+            )
+        return basis
 
     def expand(self, X: Floats) -> Floats:
         expanded = np.empty((len(X), len(self.terms)))
@@ -53,6 +66,9 @@ class Monomials(Basis, frozen=True, dict=True, tag="monomials"):
             return "*".join(inputs[j] + (f"^{k}" if k > 1 else "") for j, k in powers) or "1"
 
         return [name(term) for term in self.terms]
+
+    def size(self, inputs: int) -> int:
+        return len(self.terms)
 
     def fitted_terms(self, inputs: Sequence[str]) -> tuple[list[str], Floats]:
         pairs = zip(inputs, self.centre, strict=True)

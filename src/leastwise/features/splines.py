@@ -25,6 +25,10 @@ class Curves(msgspec.Struct, frozen=True):
     knots: Floats
     pieces: Floats
 
+    def __post_init__(self) -> None:
+        if self.knots.ndim != 1 or self.pieces.shape[:-1] != (len(self.knots) + 1, 4):
+            raise ValueError("a spline's pieces do not match its knots")
+
     @property
     def count(self) -> int:
         return self.pieces.shape[2]
@@ -84,7 +88,7 @@ class Splines(FeatureMap):
         distinct = parallel_map(np.unique, rows.X.T)
         curved = [j for j, values in enumerate(distinct) if len(values) > 2]
         if self.knots is None:
-            count = int(np.clip(120 // max(len(curved), 1), 5, 20))
+            count = default_knots(len(curved))
         else:
             count = whole_number("knots", self.knots, 3, 1000)
         bends = sum(min(count, len(distinct[j])) - 2 for j in curved)
@@ -97,6 +101,10 @@ class Splines(FeatureMap):
 
         curves = tuple(found for found in parallel_map(learn_curves, curved) if found)
         return SplineBasis(np.where(spread > 0, spread, 1.0), curves)
+
+
+def default_knots(inputs: int) -> int:
+    return int(np.clip(120 // max(inputs, 1), 5, 20))
 
 
 def _place_knots(distinct: Floats, count: int) -> Floats:

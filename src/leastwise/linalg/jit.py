@@ -4,12 +4,34 @@ Numba's cache ignores edits to helpers in other files, so a kernel calls only ke
 file. Each new array layout or dtype compiles a kernel again.
 """
 
+import logging
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _Announcer(event.Listener):
+    """Says, once, why a first run pauses. Loading a cached kernel is not a compilation."""
+
+    announced = False
+
+    def on_start(self, compilation: Any) -> None:
+        ours = str(compilation.data["dispatcher"].py_func.__module__).startswith("leastwise.")
+        if ours and not self.announced:
+            self.announced = True
+            logging.getLogger("leastwise").warning(
+                "leastwise is compiling its solvers for this machine, which takes a few seconds."
+            )
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 def _compile(function: Function, **options: Any) -> Function:

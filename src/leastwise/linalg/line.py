@@ -16,6 +16,8 @@ class Line(msgspec.Struct, frozen=True, tag="line"):
     coef: Floats
 
     def predict(self, X: Floats) -> Floats:
+        if not X.shape[1:] == self.centre.shape == self.coef.shape:
+            raise ValueError("The line and the rows have different numbers of columns.")
         values = np.empty(len(X))
         X, centre, coef = frozen(X), frozen(self.centre), frozen(np.ascontiguousarray(self.coef))
         parallel_map(

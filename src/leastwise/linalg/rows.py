@@ -1,5 +1,6 @@
 """Weighted rows of [X y], and centred blocks of them that fit in the cache."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,20 +16,23 @@ _NO_WEIGHTS = frozen(np.empty(0))
 class Rows:
     """The rows `index` (all, if None) of X and y, with positive weights (all 1, if None).
 
-    X may be float32 and in any memory order. Selecting rows copies nothing.
+    X may be float32 and in any memory order. Selecting rows copies nothing. With `expand`, the
+    rows are the `terms` columns of expand(X), which are worked out a block at a time.
     """
 
     X: Floats
     y: Floats
     weights: Floats | None = None
     index: Indices | None = None
+    expand: Callable[[Floats], Floats] | None = None
+    terms: int = 0
 
     def __len__(self) -> int:
         return len(self.y if self.index is None else self.index)
 
     @property
     def width(self) -> int:
-        return self.X.shape[1]
+        return self.terms if self.expand else self.X.shape[1]
 
     def positions(self, part: slice = slice(None)) -> Indices:
         """Where these rows lie in X."""
@@ -36,16 +40,17 @@ class Rows:
 
     def take(self, which: Indices | slice) -> "Rows":
         if isinstance(which, slice):
-            return Rows(self.X, self.y, self.weights, self.positions(which))
-        return Rows(
-            self.X, self.y, self.weights, which if self.index is None else self.index[which]
-        )
+            index = self.positions(which)
+        else:
+            index = which if self.index is None else self.index[which]
+        return Rows(self.X, self.y, self.weights, index, self.expand, self.terms)
 
     def dense(self) -> "Rows":
         """The same rows as plain float64 arrays with no index."""
         which = slice(None) if self.index is None else self.index
         weights = None if self.weights is None else self.weights[which]
-        return Rows(self.X[which].astype(np.float64, copy=False), self.y[which], weights)
+        X = self.X[which].astype(np.float64, copy=False)
+        return Rows(self.expand(X) if self.expand else X, self.y[which], weights)
 
     def targets(self) -> Floats:
         return self.y if self.index is None else self.y[self.index]
@@ -62,6 +67,8 @@ class Rows:
 
     def kernel_arguments(self) -> tuple[Floats, Floats, Floats, Indices]:
         """X, y, the weights (empty if there are none) and the positions."""
+        if self.expand:
+            return self.dense().kernel_arguments()
         weights = _NO_WEIGHTS if self.weights is None else frozen(self.weights)
         return frozen(self.X), frozen(self.y), weights, frozen(self.positions())
 

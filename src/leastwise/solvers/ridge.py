@@ -1,5 +1,7 @@
 """Ridge regression: min ‖t − Zθ‖² + λ‖θ‖², and its exact leave-one-out residuals."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from leastwise.linalg.arrays import Floats
@@ -31,7 +33,7 @@ def leave_one_out(
     Rows on which this would lose digits get NaN, and the caller refits them.
     """
     weights = block.row_weights()
-    centred = centre_on(Rows(block.X, block.y, None, block.index), problem.mean)
+    centred = centre_on(replace(block, weights=None), problem.mean)
     z, t = centred[:, :-1] * problem.inverse_scale, centred[:, -1]
     growth = 1 / np.maximum(1 - weights / problem.weight, _SMALLEST_SLACK / 2)
     f = growth if problem.intercept else np.ones(len(block))

@@ -2,8 +2,8 @@
 
 import os
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -65,3 +65,14 @@ def _inert(cells: pl.Series) -> pl.Series:
     cells = cells.cast(pl.String).replace("", None)  # Polars would write "" in quotes
     risky = (cells.str.contains(_FORMULA) & ~cells.str.contains(_NUMBER)).fill_null(False)
     return ("'" + cells).zip_with(risky, cells)
+
+
+def refuse_to_overwrite(
+    path: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]]
+) -> None:
+    for source in inputs:
+        with suppress(OSError):  # One of the two does not exist.
+            if Path(path).is_file() and Path(path).samefile(Path(source).expanduser()):
+                raise InputError(
+                    f"{os.fspath(path)} is an input of this run. Write somewhere else."
+                )

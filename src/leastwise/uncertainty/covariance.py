@@ -1,6 +1,6 @@
 """Sandwich covariances of unpenalised fits, worked out in an orthonormal basis of the design."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import null_space, solve_triangular
@@ -10,7 +10,7 @@ from leastwise.features.design import Prepared
 from leastwise.linalg.arrays import Floats, Indices, Mask
 from leastwise.linalg.problem import Problem
 from leastwise.linalg.rank import Factor, factorise
-from leastwise.linalg.rows import Rows, centre_on
+from leastwise.linalg.rows import centre_on
 from leastwise.linalg.spread import Spread
 from leastwise.solvers.least_squares import exact_residuals
 
@@ -85,7 +85,7 @@ def orthonormalise(prepared: Prepared) -> Orthonormal:
     roots = np.sqrt(rows.row_weights())
     q = np.empty((len(rows), first + rank))
     if factor.condition > _PLAIN_LIMIT:
-        targetless = Rows(rows.X, np.zeros(len(rows.y)), rows.weights, rows.index)
+        targetless = replace(rows, y=np.zeros(len(rows.y)))
         for k, column in enumerate(rough.T):
             pair = np.array([-column, np.zeros(len(column))])
             q[:, k] = (

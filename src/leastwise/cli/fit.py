@@ -1,0 +1,103 @@
+"""`leastwise fit`."""
+
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from leastwise.cli.flags import COLUMNS, READING, TARGET, Data, Json, flag, print_json, with_flags
+from leastwise.errors import InputError
+
+_FOLDER = "leastwise-results"
+_TEST = {
+    "test": flag(str, "FILE", "Rows to score the winner on. They never affect the choice."),
+    "test_inputs": flag(str, "ARRAY", "The array of test inputs."),
+    "test_target": flag(str, "ARRAY", "The array, or column, of test targets."),
+    "test_target_file": flag(str, "FILE", "A separate file that holds the test targets."),
+}
+_SEARCH = {
+    "methods": flag(
+        list[str], "NAMES", "Some of: least-squares, ridge, lasso, robust, bayesian, local."
+    ),
+    "features": flag(
+        list[str], "NAMES", "Some of: linear, logs, squares, categories, cross, splines, radial."
+    ),
+    "log_target": flag(
+        bool, None, "Always, or never, model the target's log.", "--log-target/--no-log-target"
+    ),
+    "penalty": flag(float, "X", "Fix the penalty of ridge, LASSO and local regression."),
+    "bandwidth": flag(float, "X", "Fix the local bandwidth, in standard deviations."),
+    "prior_variance": flag(float, "X", "Fix the Bayesian prior variance."),
+    "noise_variance": flag(float, "X", "Fix the Bayesian noise variance."),
+    "metric": flag(str, "rmse|mae", "What the choice minimises.  [default: rmse]"),
+    "folds": flag(int, "N", "The number of folds.  [default: 5; 10 for up to 1,000 shuffled rows]"),
+    "validation": flag(str, "KIND", "auto, shuffled or contiguous.  [default: auto]"),
+    "seed": flag(int, "N", "Seeds the folds and any sampling.  [default: 0]"),
+    "level": flag(
+        float, "SHARE", "The intervals scored in the report and on a test set.  [default: 0.9]"
+    ),
+}
+
+
+@with_flags(TARGET, _TEST, _SEARCH, COLUMNS, READING)
+def fit(
+    data: Data,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help=f"Where to write.  [default: a new {_FOLDER} folder]"),
+    ] = None,
+    json: Json = False,
+    **keywords: Any,
+) -> None:
+    """Compare six methods on a table, and save the best with a report.
+
+    Writes DIR/model.json and DIR/report.html.
+
+    \b
+    Examples:
+      leastwise fit houses.csv --target price
+      leastwise fit sales.xlsx --target units --time week --ignore notes
+      leastwise fit data.mat --inputs trainx --target trainy --test-inputs testx --test-target testy
+    """
+    from leastwise.report import terminal
+    from leastwise.report.page import render_page
+    from leastwise.tables.writing import refuse_to_overwrite, write_atomically
+    from leastwise.workflow.compare import run_comparison
+    from leastwise.workflow.options import Options
+    from leastwise.workflow.storage import FILE_NAME
+
+    options = Options.from_keywords(keywords)
+    if out is not None:
+        if out.exists() and not out.is_dir():
+            raise InputError(f"--out names a folder, and {out} is a file. Choose another name.")
+        for name in FILE_NAME, "report.html":
+            refuse_to_overwrite(out / name, options.files(data))
+    with terminal.progress_bar() as progress:
+        outcome = run_comparison(data, options, progress)
+        progress("Drawing the report", 0, 1)
+        page = render_page(outcome)
+    folder = out or _new_folder()
+    outcome.best.save(folder / FILE_NAME)
+    write_atomically(folder / "report.html", page)
+    if json:
+        print_json(outcome.as_dict())
+    else:
+        terminal.show_comparison(terminal.console(), outcome)
+    terminal.show_messages(outcome.notes, outcome.warnings)
+    saved = f"{folder / FILE_NAME} and {folder / 'report.html'}"
+    terminal.say(terminal.console(messages=True), saved, "Saved", "green")
+
+
+def _new_folder() -> Path:
+    """Making the folder claims it, so that two runs at once cannot share one."""
+    for number in count(1):
+        folder = Path(_FOLDER if number == 1 else f"{_FOLDER}-{number}")
+        try:
+            folder.mkdir()
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise InputError(f"Cannot create {folder}: {error.strerror}. Pass --out.") from error
+        break
+    return folder

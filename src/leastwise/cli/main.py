@@ -1,0 +1,60 @@
+"""The `leastwise` command."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from leastwise import __version__
+from leastwise.cli.describe import describe
+from leastwise.cli.evaluate import evaluate
+from leastwise.cli.fit import fit
+from leastwise.cli.predict import predict
+from leastwise.errors import InputError
+from leastwise.text import printable
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in fit, predict, evaluate, describe:
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"leastwise {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _leastwise(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version."),
+    ] = False,
+) -> None:
+    """Tune and honestly compare six regression methods on a table, then predict with intervals.
+
+    \b
+    Start with:
+      leastwise fit houses.csv --target price
+    """
+
+
+def main() -> None:
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
+    try:
+        app()
+    except InputError as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2)
+    except MemoryError:
+        print("Error: out of memory. Use fewer columns, or narrow --features.", file=sys.stderr)
+        sys.exit(1)
