@@ -7,14 +7,15 @@ as in Portnoy and Koenker's reduction; otherwise it is a much better plane for t
 Chances grow with leverage and weight, so that rare levels and heavy rows are never missed.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from leastwise.linalg.arrays import Floats, Indices
+from leastwise.linalg.arrays import Floats, Indices, Mask
 from leastwise.linalg.threads import parallel_map, spans
 from leastwise.solvers.quantile import scans
 from leastwise.solvers.quantile.problem import Problem, middle, scores
+from leastwise.solvers.quantile.vertex import invert
 
 
 @dataclass(frozen=True)
@@ -22,11 +23,16 @@ class Band:
     """Minimise Σ wᵢ ρ_q(rᵢ − zᵢ·δ) − outside·δ over δ, where every zᵢ has length 1."""
 
     rows: Indices
+    reach: Floats  # What each row was divided by.
     Z: Floats
     r: Floats
     w: Floats
     q: float
     outside: Floats
+
+    def pull(self, r: Floats) -> Floats:
+        """g at the step where the residuals are r."""
+        return self.outside + (self.w * scores(r, self.q)) @ self.Z
 
 
 def draw_band(problem: Problem, pull: Floats | None, close: int, far: int, draw: int) -> Band:
@@ -44,7 +50,17 @@ def draw_band(problem: Problem, pull: Floats | None, close: int, far: int, draw:
     Z /= reach[:, None]
     r, w = problem.residuals[rows] / reach, problem.weights(rows) * reach / chances
     outside = np.zeros(problem.k) if pull is None else pull - (w * scores(r, problem.q)) @ Z
-    return Band(rows, Z, r, w, problem.q, outside)
+    return Band(rows, reach, Z, r, w, problem.q, outside)
+
+
+def seen_from(band: Band, basis: Indices, tolerance: float) -> Band | None:
+    """The band's residuals at a vertex, with ties broken as a sweep would; None if it has none."""
+    u = scans.tie_breakers(band.rows) / band.reach
+    values = np.column_stack([band.r, u])
+    r, sides = (values - band.Z @ (invert(band.Z[basis]) @ values[basis])).T
+    tied = abs(r) <= tolerance
+    tied[basis] = False
+    return replace(band, r=np.where(tied, scans.INFINITESIMAL * sides, r)) if tied.any() else None
 
 
 def covers_all(problem: Problem, close: int, far: int) -> bool:
@@ -80,9 +96,17 @@ def _widths(problem: Problem, close: int) -> tuple[float, float]:
     r, reach = abs(problem.residuals[rows]), problem.reach[rows]
     wanted = close * len(r) / problem.n
 
-    def width(group: np.ndarray) -> float:
+    def width(group: Mask) -> float:
         distances = r[group] / reach[group]
-        return middle(distances, wanted / len(distances)) if len(distances) else 0.0
+        if not len(distances):
+            return scans.INFINITESIMAL
+        distance = middle(distances, wanted / len(distances))
+        for _ in range(8):  # Discrete residuals can crowd at or just beyond that distance.
+            drawn = np.sum(np.minimum(distance / distances, 1.0) ** 2)
+            if drawn < 3 * wanted:
+                break
+            distance *= np.sqrt(2 * wanted / drawn)
+        return distance
 
     movable = (reach > 0) & (r > 0)
     return width(movable & (r >= scans.TIED)), width(movable & (r < scans.TIED))

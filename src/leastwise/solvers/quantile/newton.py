@@ -39,7 +39,7 @@ def approach(problem: Problem, plane: Plane, pull: Floats) -> Floats | None:
         if after < near_enough or after > 0.8 * before:
             return trial_pull
         # The pull that is left along the step corrects the density.
-        inverse_hessian /= min(max(1 - (step @ trial_pull) / (step @ pull), 0.5), 2.0)
+        inverse_hessian /= np.clip(1 - (step @ trial_pull) / (step @ pull), 0.5, 2.0)
         plane, pull = trial, trial_pull
     return pull
 

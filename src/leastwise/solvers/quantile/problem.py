@@ -5,13 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from leastwise.linalg.arrays import EPS, Floats, Indices
-from leastwise.linalg.threads import parallel_map
+from leastwise.linalg.threads import parallel_map, spans
 from leastwise.solvers.quantile import scans
-from leastwise.solvers.quantile.whitening import row_blocks, whiten
+from leastwise.solvers.quantile.whitening import whiten
 
 _PROBE_ROWS = 4096
-# Columns within this many spreads of zero lose little to cancellation, and are read uncentred.
-_MILD_OFFSET = 8.0
+_BLOCK_CELLS = 2**16
 
 
 @dataclass(frozen=True)
@@ -19,12 +18,14 @@ class Plane:
     """A candidate fit, with the rule that puts each row on one side of it.
 
     A row within reachᵢ × `tolerance` of the plane is tied. It takes the sign of uᵢ − (1, xᵢ)·tilt,
-    its residual in a target y + εu with infinitesimal ε, which has no ties.
+    its residual in a target y + εu with infinitesimal ε, which has no ties. Where
+    `sides` lists a residual for each row, it takes the sign of that instead.
     """
 
     theta: Floats  # The level, then the coefficients.
     tilt: Floats
     tolerance: float
+    sides: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -48,27 +49,21 @@ class Problem:
         whitening = whiten(X, centre)
         self.X, self.q, self.kept = X, float(quantile), whitening.kept
         self.n, self.k = len(X), whitening.transform.shape[1]
-        self.blocks = row_blocks(*X.shape)
+        self.blocks = spans(self.n, max(_BLOCK_CELLS // (1 + X.shape[1]), 1024))
         self.probe = scans.scattered(self.n, _PROBE_ROWS)
 
-        self.transform = whitening.transform
-        self._origin = centre
+        self.transform, self._origin = whitening.transform, whitening.origin
         self._unsubtracted = np.zeros(X.shape[1])
-        if centre is not None and np.all(
-            (abs(centre) <= _MILD_OFFSET * whitening.spread)[self.kept]
-        ):
-            self._origin, self._unsubtracted = None, centre
-            self.transform[0] -= centre @ self.transform[1:]
-        sizes = np.concatenate([[1.0], whitening.spread + abs(self._unsubtracted)])
-        # The rounding error of zᵢ, relative to its length.
-        self.noise = EPS * float((sizes @ abs(self.transform)).max(initial=1.0))
+        if centre is not None and whitening.origin is None:
+            self._unsubtracted = centre
+        self.noise = EPS * whitening.gain  # The rounding error of zᵢ, relative to its length.
 
         self._y_origin = 0.0 if centre is None else middle(y[self.probe])
         self.y = y - self._y_origin
         deviations = abs(self.y[self.probe])
         typical = middle(deviations[deviations > 0]) if deviations.any() else abs(self.y).max()
-        self._y_unit = _power_of_two(typical)
-        self.y /= self._y_unit
+        self.y_unit = _power_of_two(typical)
+        self.y /= self.y_unit
         self.residuals = np.empty(self.n)
 
         self.reach = np.empty(self.n, np.float32)
@@ -78,15 +73,15 @@ class Problem:
         self._weight_unit = 1.0 if weights is None else _power_of_two(weights.max())
         self.mean_weight = 1.0 if weights is None else float(weights.mean()) / self._weight_unit
         self.emphasis = np.empty(0 if weights is None else self.n, np.float32)
-        # Σ wᵢ‖zᵢ‖ bounds the pull, and so scales its rounding error.
-        self.mass = 0.0
         if weights is None:
-            self.mass = float(self.reach.sum())
+            mass = float(self.reach.sum())
         else:
+            mass = 0.0
             for rows in self.blocks:
                 w = self.weights(rows)
                 self.emphasis[rows] = np.maximum(w / self.mean_weight, 1.0)
-                self.mass += float(w @ self.reach[rows])
+                mass += float(w @ self.reach[rows])
+        self.pull_error = self.noise * mass  # Σ wᵢ‖zᵢ‖ bounds the pull, so scales its rounding.
 
     def inputs(self, rows: slice | Indices) -> Floats:
         """The rows of X that `theta[1:]` multiplies."""
@@ -110,9 +105,9 @@ class Problem:
 
     def in_user_units(self, plane: Plane, sweep: Sweep) -> tuple[float, Floats, float]:
         """The level at the centre, the coefficients and the objective."""
-        theta = plane.theta * self._y_unit
+        theta = plane.theta * self.y_unit
         level = float(theta[0] + self._unsubtracted @ theta[1:]) + self._y_origin
-        return level, theta[1:], sweep.objective * self._y_unit * self._weight_unit
+        return level, theta[1:], sweep.objective * self.y_unit * self._weight_unit
 
     def _measure_reach(self, rows: slice) -> None:
         scans.row_norms(self.inputs(rows) @ self.transform[1:], self.transform[0], self.reach[rows])
@@ -127,8 +122,11 @@ class Problem:
         )
         if ties:
             tied = np.flatnonzero(r == 0)
-            sides = scans.tie_breakers(tied + rows.start) - plane.tilt[0]
-            sides -= block[tied] @ plane.tilt[1:]
+            if plane.sides is None:
+                sides = scans.tie_breakers(tied + rows.start) - plane.tilt[0]
+                sides -= block[tied] @ plane.tilt[1:]
+            else:
+                sides = np.sign(plane.sides[rows][tied])
             psi[tied] = self.q - (sides < 0)
         if self._weights is not None:
             psi *= self.weights(rows)

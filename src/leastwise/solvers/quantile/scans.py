@@ -20,7 +20,7 @@ def _uniform(key: int) -> float:
     bits = np.uint64(key + 1) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64(bits >> np.uint64(11)) * 2.0**-53  # type: ignore[return-value]
+    return np.int64(bits >> np.uint64(11)) * 2.0**-53
 
 
 @kernel
@@ -91,7 +91,7 @@ def draw_rows(
     count = 0
     for i in range(len(r)):
         closeness = (tied_width if abs(r[i]) < TIED else width) / r[i]
-        chance = np.inf if r[i] == 0.0 else closeness * closeness
+        chance = closeness * closeness  # NaN for a zero width and residual, which takes the floor.
         chance = (chance if chance > floor else floor) * reach[i] * reach[i]
         if len(emphasis):
             chance *= emphasis[i]

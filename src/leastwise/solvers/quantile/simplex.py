@@ -5,18 +5,28 @@ and follows that edge across as many rows as lowers the objective. Residuals are
 recomputed, so the infinitesimals that break ties keep their digits and every pivot makes progress.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.linalg import lapack
 
 from leastwise.linalg.arrays import EPS, Floats, Indices
 from leastwise.linalg.jit import vector_kernel
 from leastwise.solvers.quantile.band import Band
-from leastwise.solvers.quantile.problem import middle, scores
+from leastwise.solvers.quantile.problem import middle
 from leastwise.solvers.quantile.scans import INFINITESIMAL, tie_breakers
 from leastwise.solvers.quantile.vertex import invert
 
 _OPTIMAL, _UNBOUNDED, _UNFINISHED = 0, 1, 2
 _MOST_RESTARTS = 20
+
+
+@dataclass(frozen=True)
+class Corner:
+    """A vertex of a band."""
+
+    basis: Indices  # Positions in the band.
+    r: Floats  # Zero in the basis alone.
 
 
 def closest_basis(Z: Floats, r: Floats, noise: float) -> Indices | None:
@@ -36,10 +46,10 @@ def closest_basis(Z: Floats, r: Floats, noise: float) -> Indices | None:
     return basis if np.all(abs(factors.diagonal()) > noise**0.75 * priority[basis]) else None
 
 
-def optimal_basis(band: Band, start: Indices, tolerance: float, noise: float) -> Indices | None:
+def optimal_basis(band: Band, start: Indices, tolerance: float, noise: float) -> Corner | None:
     """Pivot from `start` until no dual exceeds its bounds by `tolerance` times its edge's length.
 
-    Returns positions in the band, or None if its objective has no lower bound.
+    Returns None if the band's objective has no lower bound.
     """
     Z, w, q = band.Z, band.w, band.q
     m, k = Z.shape
@@ -50,14 +60,14 @@ def optimal_basis(band: Band, start: Indices, tolerance: float, noise: float) ->
         r -= Z @ (edges @ r[basis])
         r = np.where(r == 0, INFINITESIMAL * jitter, r)
         r[basis] = 0.0
-        pull = band.outside + (w * scores(r, q)) @ Z
+        pull = band.pull(r)
         status = _pivot(
             Z.T, r, w, q, jitter, basis, edges.T, pull, tolerance, 16 * noise, 100 + 5 * k,
             np.empty(m), np.empty(m), np.empty(m, np.intp), np.empty(k),
         )  # fmt: skip
         if status != _UNFINISHED:
             break
-    return None if status == _UNBOUNDED else basis
+    return None if status == _UNBOUNDED else Corner(basis, r)
 
 
 @vector_kernel
@@ -155,7 +165,7 @@ def _turning_row(speed: Floats, a: Floats, w: Floats, descent: float, queue: Ind
 
     This is a weighted quickselect among the rows of positive speed, fastest first.
     """
-    count = 0
+    count, past_the_turn = 0, -1
     for i in range(len(speed)):
         queue[count] = i
         count += speed[i] > 0.0
@@ -171,10 +181,11 @@ def _turning_row(speed: Floats, a: Floats, w: Floats, descent: float, queue: Ind
             rise = w[i] * abs(a[i])
             faster += rise * (speed[i] > bar)
             level += rise * (speed[i] == bar)
-        side = 1.0
-        if faster < descent:
-            if faster + level >= descent:
-                return int(split)
+        if faster + level >= descent:
+            past_the_turn, side = split, 1.0
+            if faster < descent:
+                break
+        else:
             descent -= faster + level
             side = -1.0
         remaining = 0
@@ -183,7 +194,7 @@ def _turning_row(speed: Floats, a: Floats, w: Floats, descent: float, queue: Ind
             queue[remaining] = i
             remaining += side * speed[i] > side * bar
         count = remaining
-    return -1
+    return past_the_turn
 
 
 @vector_kernel

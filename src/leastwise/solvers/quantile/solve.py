@@ -1,26 +1,32 @@
 """The route to a certified optimum: a sample, Newton steps, then bands until every sign holds.
 
-Each round solves a band exactly and checks the vertex it finds on all rows. Bands double until
+Each round solves a band exactly and checks the vertex it finds on all rows. Bands grow until
 they hold every row, so the worst case is the plain simplex method. The only state between rounds
 is a plane, and the rows are read only by sweeps and draws, whose results merge across blocks.
 """
 
-from dataclasses import dataclass
+import itertools
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.linalg import norm
 
 from leastwise.linalg.arrays import Floats, Indices
 from leastwise.linalg.threads import serial_blas
-from leastwise.solvers.quantile.band import Band, covers_all, draw_band
+from leastwise.solvers.quantile.band import Band, covers_all, draw_band, seen_from
 from leastwise.solvers.quantile.interior_point import near_optimal_residuals
 from leastwise.solvers.quantile.newton import approach, rows_away
 from leastwise.solvers.quantile.problem import Plane, Problem
-from leastwise.solvers.quantile.simplex import closest_basis, optimal_basis
+from leastwise.solvers.quantile.scans import TIED
+from leastwise.solvers.quantile.simplex import Corner, closest_basis, optimal_basis
 from leastwise.solvers.quantile.vertex import Certificate, Vertex, certify, vertex_through
 
+Checked = tuple[Vertex, Certificate]
+
+_FIRST_SLACK = 2.0
 _INTERIOR_POINT_COLUMNS = 40
-# Rounds on all rows. One is usual, and a second settles ties.
-_MOST_FULL_ROUNDS = 12
+# Rounds on all rows. One is usual; each further one allows twice the rounding error.
+_MOST_FULL_ROUNDS = 10
 
 
 @dataclass(frozen=True)
@@ -50,49 +56,72 @@ def solve_quantile(
     # A wild trial plane may overflow. It then fails its certificate, which is the only judge.
     with serial_blas, np.errstate(all="ignore"):
         problem = Problem(X, y, weights, quantile, centre)
-        found = _search(problem) if problem.k else None
+        found = _search(problem)
         if found is None:
             plane = Plane(np.zeros(1 + X.shape[1]), np.zeros(1 + X.shape[1]), 0.0)
-            level, coef, objective = problem.in_user_units(plane, problem.sweep(plane))
-            basis = np.empty(0, np.intp)
-            return QuantileFit(level, coef, problem.kept, objective, not problem.k, basis, 1.0)
-        vertex, certificate, slack = found
-        level, coef, objective = problem.in_user_units(vertex.plane, certificate.sweep)
-    return QuantileFit(level, coef, problem.kept, objective, certificate.holds, vertex.basis, slack)
+            answer = problem.in_user_units(plane, problem.sweep(plane))
+            certified, basis, slack = not problem.k, np.empty(0, np.intp), _FIRST_SLACK
+        else:
+            vertex, certificate = found
+            answer = problem.in_user_units(vertex.plane, certificate.sweep)
+            certified, basis, slack = certificate.holds, vertex.basis, vertex.slack
+    level, coef, objective = answer
+    return QuantileFit(level, coef, problem.kept, objective, certified, basis, slack)
 
 
-def _search(problem: Problem) -> tuple[Vertex, Certificate, float] | None:
+def _search(problem: Problem) -> Checked | None:
+    """The optimal vertex, or the last one tried; None if the design has no vertices."""
+    if not problem.k:
+        return None
+    problem.residuals[:] = problem.y
+    found = _search_bands(problem)
+    if found is not None and found[1].holds:
+        return found
+    return search_all_rows(problem, found, _FIRST_SLACK)
+
+
+def _search_bands(problem: Problem) -> Checked | None:
     n, k = problem.n, problem.k
     close, far = 0, _first_sample_size(problem)
-    problem.residuals[:] = problem.y
-    found, pull, start = None, None, None
-    slack, full_rounds, draw = 2.0, 0, 0
-    while full_rounds < _MOST_FULL_ROUNDS:
-        full = covers_all(problem, close, far)
-        band = draw_band(problem, None if full else pull, close, far, draw)
-        basis = _solve_band(problem, band, start, slack)
-        del band
-        full_rounds, draw = full_rounds + full, draw + 1
-        if basis is None:
+    found, pull, start, slack = None, None, None, _FIRST_SLACK
+    for draw in itertools.count():
+        if covers_all(problem, close, far):
+            break
+        vertex = _band_optimum(problem, draw_band(problem, pull, close, far, draw), start, slack)
+        if vertex is None:
             close, far = 2 * close, 2 * far
-            slack *= 2 if full else 1
             continue
-        vertex = vertex_through(problem, basis, slack)
         certificate = certify(problem, vertex)
-        first, found = found is None, (vertex, certificate, slack)
+        found, pull, start = (vertex, certificate), certificate.sweep.pull, vertex.basis
         if certificate.holds:
             break
-        pull, start = certificate.sweep.pull, basis
-        if full:
-            slack *= 2
-        elif first:
+        if close:
+            close, far, slack = close * 3 // 2, 2 * far, 1.25 * slack
+        else:
             if (nearer := approach(problem, vertex.plane, pull)) is not None:
                 pull, start = nearer, None
-            close = int(min(4 * k + 6 * rows_away(problem, pull), 20 * k + n / 100))
-            far = 8 * k
-        else:
-            close, far = close * 3 // 2, 2 * far
-            slack *= 1.25
+            close, far = int(min(4 * k + 6 * rows_away(problem, pull), 20 * k + n / 400)), 8 * k
+    return found
+
+
+def search_all_rows(problem: Problem, found: Checked | None, slack: float) -> Checked | None:
+    """Solve the whole programme, from the vertex `found` or else from `problem.residuals`."""
+    for _ in range(_MOST_FULL_ROUNDS):
+        start = None
+        if found is not None:
+            start = found[0].basis
+            # True residuals, however small, cannot mislead the pivots as rounded ones can.
+            problem.sweep(replace(found[0].plane, tolerance=0.0))
+        band = draw_band(problem, None, 0, problem.n, 0)
+        corner = _solve_band(problem, band, start, slack)
+        if corner is not None:
+            sides = np.zeros(problem.n)
+            sides[band.rows] = corner.r
+            vertex = vertex_through(problem, band.rows[corner.basis], slack, sides)
+            found = vertex, certify(problem, vertex)
+            if found[1].holds:
+                break
+        slack *= 2
     return found
 
 
@@ -104,17 +133,34 @@ def _first_sample_size(problem: Problem) -> int:
     return int(max(10 * k + 2 * np.sqrt(n), min(2 * k / tail, n / 30)))
 
 
-def _solve_band(
+def _band_optimum(
     problem: Problem, band: Band, start: Indices | None, slack: float
-) -> Indices | None:
-    """The rows of the band's optimal basis, or None if the band does not determine one."""
+) -> Vertex | None:
+    corner = _solve_band(problem, band, start, slack)
+    if corner is None and 0 < 2 * norm(band.outside) < norm(band.pull(band.r)):
+        # The band has no lower bound, but this far out its rows alone point the right way.
+        band = replace(band, outside=np.zeros(problem.k))
+        corner = _solve_band(problem, band, start, slack)
+    if corner is None:
+        return None
+    vertex = vertex_through(problem, band.rows[corner.basis], slack)
+    # A step to another point meets new ties, which the pivots did not break as a sweep will.
+    moved = np.any(abs(band.r[corner.basis]) >= TIED) or start is None
+    if moved and (tied := seen_from(band, corner.basis, vertex.plane.tolerance)):
+        corner = _solve_band(problem, tied, vertex.basis, slack)
+        if corner is not None:
+            return vertex_through(problem, band.rows[corner.basis], slack)
+    return vertex
+
+
+def _solve_band(problem: Problem, band: Band, start: Indices | None, slack: float) -> Corner | None:
+    """The band's optimum, from the rows `start` if given; None if it has none."""
     if start is not None:
-        positions: Indices | None = np.searchsorted(band.rows, start)
+        basis: Indices | None = np.searchsorted(band.rows, start)
     else:
         wide = _INTERIOR_POINT_COLUMNS <= problem.k < len(band.rows)
         r = near_optimal_residuals(band) if wide else band.r
-        positions = closest_basis(band.Z, r, problem.noise)
-    if positions is not None:
-        tolerance = 0.5 * slack * problem.noise * problem.mass
-        positions = optimal_basis(band, positions, tolerance, problem.noise)
-    return None if positions is None else band.rows[positions]
+        basis = closest_basis(band.Z, r, problem.noise)
+    if basis is None:
+        return None
+    return optimal_basis(band, basis, 0.5 * slack * problem.pull_error, problem.noise)

@@ -13,7 +13,7 @@ from leastwise.linalg.arrays import Floats
 from leastwise.linalg.threads import serial_blas
 from leastwise.solvers.quantile.problem import Problem
 from leastwise.solvers.quantile.scans import TIED
-from leastwise.solvers.quantile.solve import QuantileFit
+from leastwise.solvers.quantile.solve import QuantileFit, search_all_rows
 from leastwise.solvers.quantile.vertex import certify, vertex_through
 
 
@@ -33,6 +33,11 @@ def is_unique(
         problem = Problem(X, y, weights, quantile, centre)
         vertex = vertex_through(problem, fit.basis, fit.slack)
         certificate = certify(problem, vertex)
+        if not certificate.holds:  # The fit broke its ties in another way.
+            vertex, certificate = search_all_rows(problem, (vertex, certificate), fit.slack) or (
+                vertex,
+                certificate,
+            )
         rising = certificate.room_below <= certificate.rounding
         falling = certificate.room_above <= certificate.rounding
         edges = np.hstack([vertex.edges[:, rising], -vertex.edges[:, falling]])

@@ -23,7 +23,7 @@ class Vertex:
     Z: Floats  # B
     edges: Floats  # B⁻¹: column h moves the plane off basis row h and keeps it on the others.
     plane: Plane
-    pull_tolerance: float  # The rounding error of g.
+    slack: float
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,9 @@ def invert(matrix: Floats) -> Floats:
     return lapack.dgetri(factors, pivots, lwork=64 * len(matrix), overwrite_lu=True)[0]
 
 
-def vertex_through(problem: Problem, basis: Indices, slack: float) -> Vertex:
+def vertex_through(
+    problem: Problem, basis: Indices, slack: float, sides: Floats | None = None
+) -> Vertex:
     """The plane through the rows `basis`, allowing `slack` times the expected rounding errors."""
     Z, inputs, y = problem.whitened(basis), problem.inputs(basis), problem.y[basis]
     edges = invert(Z)
@@ -55,13 +57,13 @@ def vertex_through(problem: Problem, basis: Indices, slack: float) -> Vertex:
 
     theta = through(y)
     magnitudes = abs(y) + abs(theta[0]) + abs(inputs) @ abs(theta[1:])
-    lengths = np.sqrt(np.einsum("ij,ij->j", edges, edges))
+    lengths = np.linalg.norm(edges, axis=0)
     error = min(
         np.hypot.reduce(lengths * magnitudes),
         _MOST_AMPLIFICATION * (magnitudes / problem.reach[basis]).max(),
     )
-    plane = Plane(theta, through(tie_breakers(basis)), float(slack * EPS * error))
-    return Vertex(basis, Z, edges, plane, slack * problem.noise * problem.mass)
+    plane = Plane(theta, through(tie_breakers(basis)), float(slack * EPS * error), sides)
+    return Vertex(basis, Z, edges, plane, slack)
 
 
 def certify(problem: Problem, vertex: Vertex) -> Certificate:
@@ -72,6 +74,6 @@ def certify(problem: Problem, vertex: Vertex) -> Certificate:
     pull = sweep.pull - (w * scores(r, q)) @ vertex.Z
     duals = -pull @ vertex.edges
     above, below = q * w - duals, duals - (q - 1) * w
-    rounding = vertex.pull_tolerance * np.sqrt(np.einsum("ij,ij->j", vertex.edges, vertex.edges))
+    rounding = vertex.slack * problem.pull_error * np.linalg.norm(vertex.edges, axis=0)
     holds = bool(np.all((np.minimum(above, below) >= -rounding) & (abs(r) < TIED)))
     return Certificate(Sweep(pull, sweep.objective), above, below, rounding, holds)
