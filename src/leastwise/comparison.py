@@ -14,7 +14,7 @@ from leastwise.workflow.outcome import Outcome
 
 @dataclass(frozen=True, repr=False)
 class Comparison(Outcome):
-    """The result of `compare`. It prints as the command's output, and shows its report in a notebook.
+    """The result of `compare`. It prints like the command, and shows its report in a notebook.
 
     Attributes
     ----------

@@ -212,9 +212,9 @@ def _check(array: Floats, what: str, names: Sequence[str] | None, fitting: bool)
             "Fill in or drop such rows, or give the table to leastwise.compare."
         )
     largest = magnitudes.max(axis=0)
-    for column in np.flatnonzero((largest > 0) & (largest < SMALLEST)).tolist():
+    for tiny in np.flatnonzero((largest > 0) & (largest < SMALLEST)).tolist():
         raise InputError(
-            f"{what}{column_named(column)} never exceeds {largest[column]:g} in size. "
+            f"{what}{column_named(tiny)} never exceeds {largest[tiny]:g} in size. "
             f"Rescale it to above {SMALLEST:g}."
         )
     return found.checksum

@@ -119,3 +119,16 @@ def test_rows_that_repeat_in_wide_data():
     X[1] = X[0]
     fitted = lw.LeastSquares().fit(X, y).predict(X)
     assert_allclose(fitted, np.r_[y[:2].mean(), y[:2].mean(), y[2:]], rtol=1e-11)
+
+
+@pytest.mark.parametrize("method", [lw.LeastSquares, lw.QuantileRegression])
+@pytest.mark.parametrize("n", [300, 3000, 60_000])
+@pytest.mark.parametrize("levels", [2, 7])
+@pytest.mark.parametrize("sort", [False, True])
+def test_scaled_dummies_are_seen_to_sum_to_the_intercept(method, n, levels, sort):
+    random = np.random.default_rng(n)
+    codes = random.integers(levels, size=n)
+    codes = np.sort(codes) if sort else codes
+    X = np.eye(levels)[codes] * random.uniform(0.01, 3, levels)
+    for weights in None, np.full(n, 0.1):
+        assert method().fit(X, codes + random.normal(size=n), weights).rank_ == levels

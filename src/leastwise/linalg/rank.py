@@ -46,7 +46,7 @@ def factorise(problem: Problem, cholesky_limit: float = CHOLESKY_LIMIT) -> Facto
     if not len(columns):
         return Factor(columns, np.empty((0, 0)), np.empty(0), 1.0, EPS, columns, np.empty((0, 0)))
     norms = problem.norms[columns]
-    noise = 2 * problem.rounding[columns] / norms + 64 * EPS * len(columns) ** 0.5
+    noise = 2 * problem.rounding[columns] / norms + 128 * EPS * len(columns) ** 0.5
     factor = None if problem.wide else _from_moments(problem, columns, noise, cholesky_limit)
     return factor or _from_rows(problem, columns, noise)
 

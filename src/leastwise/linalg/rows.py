@@ -131,20 +131,28 @@ def _centre(
         for j in range(p):
             origin[j] = X[heaviest, j]
         origin[p] = y[heaviest]
-    total = 0.0
+    # Short runs are summed plainly and the runs with compensation. A plain sum of repeated values
+    # drifts by enough to hide that a set of dummies adds up to the intercept.
+    run, sums, lost = np.zeros(p + 2), np.zeros(p + 2), np.zeros(p + 2)
     for i in range(count):
         row = index[i]
-        weight = weights[row] if weighted else 1.0
-        total += weight
         for j in range(p):
             block[i, j] = X[row, j] - origin[j]
         block[i, p] = y[row] - origin[p]
         if find_mean:
+            weight = weights[row] if weighted else 1.0
             for j in range(p + 1):
-                offset[j] += weight * block[i, j]
+                run[j] += weight * block[i, j]
+            run[p + 1] += weight
+            if i % 16 == 15 or i == count - 1:
+                for j in range(p + 2):
+                    added = run[j] + lost[j]
+                    after = sums[j] + added
+                    sums[j], lost[j], run[j] = after, added - (after - sums[j]), 0.0
+    total = sums[p + 1]
     if find_mean:
         for j in range(p + 1):
-            offset[j] /= total
+            offset[j] = sums[j] / total
     for i in range(count):
         root = np.sqrt(weights[index[i]]) if weighted else 1.0
         for j in range(p + 1):

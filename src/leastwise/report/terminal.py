@@ -56,7 +56,8 @@ def show_comparison(out: Console, outcome: "Outcome") -> None:
     validation = outcome.validation
     say(
         out,
-        f"{validation['candidates']:,} candidates, scored on {validation['rows_searched']:,} rows in "
+        f"{validation['candidates']:,} candidates, scored on {validation['rows_searched']:,} rows "
+        "in "
         f"{validation['description']}.",
         "Validation",
         "bold",

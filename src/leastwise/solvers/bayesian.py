@@ -67,6 +67,7 @@ def solve_bayesian(
     problem: Problem,
     priors: Sequence[float | None] = (None,),
     noises: Sequence[float | None] = (None,),
+    *,
     quick: Spectrum | None = None,
 ) -> BayesianFit:
     """The posterior at the pair of variances with the most evidence. None leaves one free.

@@ -48,7 +48,7 @@ class Orthonormal:
         return direction if direction @ direction > 1 - 1e-12 else None
 
     def wald(self, coordinates: Floats, root: Floats) -> tuple[float, int]:
-        """The F statistic of the claim that the fit is constant, and how many things that claims."""
+        """The F statistic against a constant fit, and its numerator's degrees of freedom."""
         constant = self.constant()
         tested = np.eye(len(coordinates)) if constant is None else null_space(constant[None])
         count = tested.shape[1]

@@ -68,7 +68,7 @@ def fit_noise(
 
     tamed, precision = np.clip(residuals, -_CAP * size, _CAP * size), (size.min() / size) ** 2
     precision *= weights / precision.mean()
-    bias, shift = None, np.average(tamed, weights=precision)
+    bias, shift = None, np.full(len(tamed), np.average(tamed, weights=precision))
     for smoother in plain, rich:
         found = smoother.mean(tamed, precision)
         if _clear_gain(precision * ((tamed - shift) ** 2 - (tamed - found.held_out) ** 2), 2.0):

@@ -30,10 +30,11 @@ def quantile_meat(
     elif errors == "serial":
         meat = serial_meat(scores, lags, count - rank)
     elif errors == "robust":
-        meat = independent_meat(scores, count - rank, "robust to uneven noise (sandwich)")
+        sizes = q * (parts.score_sizes / np.sqrt(weights))[:, None]
+        meat = independent_meat(sizes, count - rank, "robust to uneven noise (sandwich)")
     else:
         density = np.full(count, np.average(density, weights=weights))
-        size = np.sqrt(np.mean((parts.scores / weights) ** 2) * weights)
+        size = np.sqrt(np.mean((parts.score_sizes / weights) ** 2) * weights)
         meat = independent_meat(q * size[:, None], count - rank, "those of even noise")
     bread = q.T @ (q * density[:, None])
     return replace(meat, root=np.linalg.lstsq(bread, meat.root)[0].astype(np.float64))

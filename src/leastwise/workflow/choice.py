@@ -20,7 +20,7 @@ _RESAMPLES = 300
 _MOST_UNITS = 1000
 TIE_ERRORS = 2.0
 TIE_MARGIN = 0.05
-_SURE_ERRORS, _SURE_RATIO = 2.5, 10.0
+_SURE_ERRORS, _SURE_RATIO = 3.0, 12.0
 # Errors below this share of the target's range are rounding, and count as equal.
 _ROUNDING = 1e-13
 
@@ -110,11 +110,7 @@ class Judge:
             near[best] = True
             best = np.array([start + near[start:stop].argmax() for start, stop in edges])
         tied, noise = tied_with(best, leader)
-        # The first test fails on a few rows however good the fit is, so a likelihood ratio joins it.
-        ratio = counts.sum() * np.log(totals[0] / totals[leader[0]]) * 2 / power
-        tied[0] = not (
-            totals[0] - totals[leader[0]] > _SURE_ERRORS * noise[0] or ratio > _SURE_RATIO
-        )
+        tied[0] = not self._beats_the_mean(leader[0], noise[0], counts)
         upper = totals[best] + self.losses.noise(self.sums[:, best], counts)
 
         def preference(k: int) -> tuple[int, bool, bool, float]:
@@ -136,9 +132,23 @@ class Judge:
             squared += left_out * losses.squared[:, pick.best[pick.chosen]]
             absolute += left_out * losses.absolute[:, pick.best[pick.chosen]]
         total = losses.weights @ (seen > 0)
-        return tuple(
-            float((sums / np.maximum(seen, 1)).sum() / total) for sums in (squared, absolute)
+        shares = (seen > 0) / np.maximum(seen, 1) / total
+        return float(shares @ squared), float(shares @ absolute)
+
+    def _beats_the_mean(self, column: int, noise: float, counts: Floats) -> bool:
+        """The best of so many candidates must clear a high bar.
+
+        A paired test fails on few rows however good the fit is, so a likelihood ratio may pass it
+        instead, if it holds for both normal and Laplace noise: one outlier must not carry it.
+        """
+        mean, leader = counts @ self.sums[:, [0, column]]
+        squared, absolute = (
+            counts @ sums[:, [0, column]] for sums in (self.losses.squared, self.losses.absolute)
         )
+        ratio = counts.sum() * min(
+            np.log(squared[0] / squared[1]), 2 * np.log(absolute[0] / absolute[1])
+        )
+        return bool(mean - leader > _SURE_ERRORS * noise + 1e-9 * mean or ratio > _SURE_RATIO)
 
 
 def _complexity(family: Family) -> int:

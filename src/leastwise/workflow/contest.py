@@ -112,7 +112,8 @@ def make_field(encoded: Encoded, options: Options, whole: Labelled) -> Field:
         notes.append(f"Robust regression was skipped on the {listing(costly)} maps, for its cost.")
     if "local" in options.methods and width > MOST_LOCAL:
         notes.append(
-            f"Local regression used the {MOST_LOCAL} strongest of {width:,} columns in each fold, for its cost."
+            f"Local regression used the {MOST_LOCAL} strongest of {width:,} columns in each fold, "
+            "for its cost."
         )
     if "local" in options.methods and all_rows > local_rows:
         notes.append(

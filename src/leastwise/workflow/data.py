@@ -54,7 +54,7 @@ def labelled(table: Table, plan: ColumnPlan) -> tuple[Labelled, list[str]]:
     data = Labelled(plan, frame, read_values(y, "The target"), weights, places.astype(np.intp))
     notes = [f"Dropped {counted(dropped, 'row')} with no target."] if dropped else []
     if weights is not None:
-        if idle := len(y) - np.count_nonzero(weights):
+        if idle := int(np.sum(weights == 0)):
             notes.append(f"Dropped {counted(idle, 'row')} of weight zero.")
             data = data.take(weights.nonzero()[0])
         scaled = data.row_weights() / weights.max()

@@ -113,10 +113,12 @@ class Outcome:
             baseline = self._score("mean")
             share = 1 - promised / baseline
             sentences = [
-                f"The best model of {target} is {describe(self.contest.families[self.pick.chosen])}.",
+                f"The best model of {target} is "
+                f"{describe(self.contest.families[self.pick.chosen])}.",
                 f"Expect an {name} of about {number(promised, 3)} on new rows, "
                 f"{min(abs(share), 0.99):.0%}{' or more' if abs(share) > 0.99 else ''} "
-                f"{'below' if share >= 0 else 'above'} the {number(baseline, 3)} of predicting the mean.",
+                f"{'below' if share >= 0 else 'above'} the {number(baseline, 3)} of predicting the "
+                "mean.",
             ]
             if tied := self.ranking.filter(pl.col("tied") & ~pl.col("chosen"))["method"].to_list():
                 names = listing([METHOD_NAMES[method] for method in tied])
@@ -144,8 +146,10 @@ class Outcome:
             )
         if self.scheme.name == "forward" and self._score(LAST_VALUE) < self.ranking[metric][0]:
             found.append(
-                f"Repeating the last known value ({metric.upper()} {number(self._score(LAST_VALUE), 3)}) "
-                "beats every model. Add earlier values of the target as inputs, or predict its change."
+                f"Repeating the last known value ({metric.upper()} "
+                f"{number(self._score(LAST_VALUE), 3)}) "
+                "beats every model. Add earlier values of the target as inputs, or predict its "
+                "change."
             )
         if len(self.data) < _FEW_ROWS:
             found.append(
@@ -181,14 +185,15 @@ class Outcome:
             )
         if self.best.method == "local":
             notes.append(
-                "The model holds training rows, which local regression needs. Share it as you would the data."
+                "The model holds training rows, which local regression needs. Share it as you "
+                "would the data."
             )
         elif self.best.features == "radial":
             notes.append("The model holds cluster centres, and some may be single training rows.")
         return notes
 
     def summary(self) -> Summary:
-        """The winner's coefficients, with errors that respect the groups or the order of the rows."""
+        """The winner's coefficients, with errors that respect any groups or order."""
         return self._summary
 
     def as_dict(self) -> dict[str, Any]:
@@ -212,7 +217,11 @@ class Outcome:
         estimator.feature_names_in_ = np.array(
             predictor.view.names(predictor.encoder.terms), object
         )
-        if self.best.method in ("least-squares", "robust") and self.scheme.ordered:
+        if (
+            self.best.method in ("least-squares", "robust")
+            and self.scheme.ordered
+            and not self.sample.plan.group
+        ):
             return estimator.summary("serial")
         return estimator.summary()
 

@@ -88,7 +88,7 @@ class Encoded:
         return slice(None, None, len(self.X) // _FACTOR_ROWS + 1)
 
     def factors(self, fitted: Floats) -> Floats:
-        """For each column of values at the `factor_rows`, what makes its mean that of the target."""
+        """What makes the mean of each column of values, at `factor_rows`, that of the target."""
         weights = self.data.row_weights()[self.factor_rows]
         return weights @ self.data.y[self.factor_rows] / (weights @ self.guard.original(fitted))
 

@@ -24,7 +24,7 @@ _SCHEMA = {
 
 
 def best_families(judge: Judge, pick: Pick) -> dict[str, int]:
-    """Each method's family with the least error, except that the chosen one stands for its method."""
+    """Each method's family with the least error; the chosen family stands for its own method."""
     totals = judge.sums.sum(axis=0)[pick.best]
     best: dict[str, int] = {}
     for number in (pick.chosen, *np.argsort(totals, kind="stable").tolist()):
