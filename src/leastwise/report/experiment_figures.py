@@ -42,7 +42,9 @@ def learning_curve(found: Findings) -> Figure:
             log_scale(axes, "x")
         else:
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    typical.sharey(mean)
+    if _error_scale(typical, found.table["test_median"]):  # A wild band would flatten the lines.
+        highest = found.table["test_median"].drop_nulls().to_numpy().max()
+        typical.set_ylim(top=min(typical.get_ylim()[1], 5 * highest))
     _error_scale(mean, found.table["test_error"])
     training.set_ylim(bottom=0)
     legend(figure, lines)

@@ -168,13 +168,13 @@ class _RoundNumbers(LogLocator):
         low, high = sorted((vmin, vmax))
         decades = math.log10(high / low) if low > 0 else math.inf
         if decades > 2.5:
-            return LogLocator(numticks=8).tick_values(vmin, vmax)
+            return LogLocator(numticks=7).tick_values(vmin, vmax)
         steps = (1, 2, 5) if decades > 1 else (1, 1.5, 2, 3, 4, 5, 7)
         return LogLocator(subs=steps, numticks=20).tick_values(vmin, vmax)
 
 
 def _power_label(value: float, _position: object = None) -> str:
-    if 1e-3 <= value < 1e5:
+    if 1e-3 <= value < 1e4:
         return f"{value:,.6g}"
     digits, exponent = f"{value:.2e}".split("e")
     factor = "" if float(digits) == 1 else f"{float(digits):g}×"

@@ -88,7 +88,8 @@ def fitted(model: Any, data: Data) -> Any:
         if "sample_weight" not in _fit_parameters(final):
             if "**" not in _fit_parameters(final):
                 raise InputError(
-                    f"{type(final).__name__} takes no sample_weight. Drop that estimator, or the weights."
+                    f"{type(final).__name__} takes no sample_weight. "
+                    "Drop that estimator, or the weights."
                 )
             keys.append(final_key(model, "sample_weight"))
         options |= dict.fromkeys(keys, data.weights)
