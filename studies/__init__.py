@@ -1,0 +1,1 @@
+"""Four studies that use leastwise as its users do. Run them with `python -m studies`."""
