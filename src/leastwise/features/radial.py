@@ -104,7 +104,8 @@ class RadialBasis(FeatureMap):
             bases = parallel_map(
                 whitened, typical * 2.0 ** np.arange(2, -5 if rows.width < 4 else -3, -1)
             )
-            best = bases[int(np.argmax(parallel_map(lambda b: _evidence(b, rows), bases)))]
+            evidence = np.array(parallel_map(lambda basis: _evidence(basis, rows), bases))
+            best = bases[int(np.argmax(evidence > evidence.max() - 1e-6))]  # Ties go to the widest.
         else:
             best = whitened(typical)
         return best.raw() if raw else best
