@@ -42,7 +42,8 @@ class Row:
             return "?" if memory is None else f"{memory / 1e6:,.0f}"
 
         def timed(name: str) -> str:
-            return f"{name} {duration(self.results[name]['seconds']) if name in self.results else 'absent'}"
+            found = self.results.get(name)
+            return f"{name} {duration(found['seconds']) if found else 'absent'}"
 
         short = self.rival and self.ratio < self.case.floor
         return [

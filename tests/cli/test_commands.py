@@ -144,3 +144,21 @@ def test_both_forms_of_the_crowd_data(run, reference_data):
     assert matlab["validation"]["promised_rmse"] ** 2 == pytest.approx(
         matlab["test"]["mse"], rel=0.35
     )
+
+
+@pytest.mark.parametrize(
+    ("kind", "column"),
+    [
+        ("learning", "size"),
+        ("outliers", "damage"),
+        ("complexity", "degree"),
+        ("tuning", "value"),
+        ("evidence", "log_evidence"),
+    ],
+)
+def test_experiments_run_on_a_raw_table(run, tmp_path, kind, column):
+    flags = "--target", "body_mass_g", "--methods", "bayesian", "--folds", "2", "--plot", "plot.svg"
+    status, out, _ = run("experiment", kind, "penguins.csv", *flags)
+    assert status == 0
+    assert pl.read_csv(io.StringIO(out))[column].n_unique() > 3
+    assert "<svg" in (tmp_path / "plot.svg").read_text()

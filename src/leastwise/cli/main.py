@@ -9,6 +9,7 @@ import typer
 from leastwise import __version__
 from leastwise.cli.describe import describe
 from leastwise.cli.evaluate import evaluate
+from leastwise.cli.experiment import experiment
 from leastwise.cli.fit import fit
 from leastwise.cli.predict import predict
 from leastwise.errors import InputError
@@ -21,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in fit, predict, evaluate, describe:
+for command in fit, predict, evaluate, describe, experiment:
     app.command()(command)
 
 
