@@ -12,7 +12,8 @@ settings.register_profile(
     database=None,
     suppress_health_check=[HealthCheck.too_slow],
 )
-settings.register_profile("long", settings.get_profile("quick"), max_examples=2000)
+settings.register_profile("long", settings.get_profile("quick"), max_examples=10_000)
+settings.register_profile("medium", settings.get_profile("quick"), max_examples=400)
 settings.load_profile("quick")
 
 
