@@ -13,7 +13,6 @@ from scipy.linalg import lapack, qr, solve_triangular
 from leastwise.linalg.arrays import EPS, Floats, Indices, Mask
 from leastwise.linalg.problem import Problem
 from leastwise.linalg.rows import Rows, centre_on
-from leastwise.linalg.threads import parallel_map, spans
 
 # Cholesky loses about EPS times the condition of the moments, so this keeps nine digits.
 CHOLESKY_LIMIT = 1e7
@@ -127,16 +126,12 @@ def _misfit(problem: Problem, kept: Indices, dropped: Indices, relations: Floats
     combinations = np.zeros((problem.rows.width + 1, len(dropped)))
     combinations[kept] = relations / problem.norms[kept, None]
     combinations[dropped, np.arange(len(dropped))] = -1 / problem.norms[dropped]
-
-    def squares(block: Rows) -> Floats:
-        left = centre_on(block, problem.mean) @ combinations
-        return np.einsum("ij,ij->j", left, left)
-
-    return np.sqrt(np.sum(parallel_map(squares, problem.rows.blocks()), axis=0))
+    return np.sqrt(problem.rows.squares_along(problem.mean, combinations))
 
 
 def _from_rows(problem: Problem, columns: Indices, noise: Floats) -> Factor:
-    root = _root_of_rows(problem)
+    rows, mean = problem.rows, problem.mean
+    root = centre_on(rows, mean) if problem.wide else rows.root(mean)
     # In units of each column's noise, a pivot below 1 is noise.
     units = problem.norms[columns] * noise
     q, upper, pivots = qr(root[:, columns] / units, mode="economic", pivoting=True)
@@ -162,23 +157,3 @@ def _without_noise(
     allowed = np.maximum(dropped_noise, (np.abs(relations) * noise[:, None]).max(axis=0))
     idle = np.abs(relations) < np.minimum(np.sqrt(inflation)[:, None] * allowed, 1e-6)
     return np.where(idle, 0.0, relations)
-
-
-def _root_of_rows(problem: Problem) -> Floats:
-    """A matrix with few rows and the same scatter as the centred [X y], by merged QR factors."""
-    rows = problem.rows
-    if problem.wide:
-        return centre_on(rows, problem.mean)
-
-    def reduce(region: slice) -> Floats:
-        root = np.empty((0, rows.width + 1))
-        for block in rows.take(region).blocks():
-            root = _triangle([root, centre_on(block, problem.mean)])
-        return root
-
-    roots = parallel_map(reduce, spans(len(rows), max(16_384, 16 * rows.width)))
-    return roots[0] if len(roots) == 1 else _triangle(roots)
-
-
-def _triangle(parts: list[Floats]) -> Floats:
-    return np.asarray(np.linalg.qr(np.vstack(parts), mode="r"))

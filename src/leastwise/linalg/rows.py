@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from leastwise.linalg.arrays import Floats, Indices, frozen
 from leastwise.linalg.jit import kernel
-from leastwise.linalg.threads import spans
+from leastwise.linalg.threads import parallel_map, spans
 
 _NO_WEIGHTS = frozen(np.empty(0))
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,33 @@ class Rows:
         size = max(1024, 2 * self.width, 49_152 // (self.width + 1))
         return [self] if len(self) <= size else [self.take(s) for s in spans(len(self), size)]
 
+    def total(
+        self, function: Callable[["Rows"], Result], add: Callable[[Result, Result], Result]
+    ) -> Result:
+        """The function of all the rows. Rows that come in batches `add` it up over them."""
+        return function(self)
+
+    def squares_along(self, mean: "Mean", combinations: Floats) -> Floats:
+        """‖√w ([X y] − mean) c‖² for each column c."""
+
+        def squares(block: Rows) -> Floats:
+            left = centre_on(block, mean) @ combinations
+            return np.einsum("ij,ij->j", left, left)
+
+        return np.sum(parallel_map(squares, self.blocks()), axis=0)
+
+    def root(self, mean: "Mean") -> Floats:
+        """A matrix with few rows and the same scatter as √w ([X y] − mean), by merged QRs."""
+
+        def reduce(region: slice) -> Floats:
+            root = np.empty((0, self.width + 1))
+            for block in self.take(region).blocks():
+                root = merge_roots([root, centre_on(block, mean)])
+            return root
+
+        roots = parallel_map(reduce, spans(len(self), max(16_384, 16 * self.width)))
+        return roots[0] if len(roots) == 1 else merge_roots(roots)
+
     def kernel_arguments(self) -> tuple[Floats, Floats, Floats, Indices]:
         """X, y, the weights (empty if there are none) and the positions."""
         if self.expand:
@@ -91,6 +120,11 @@ class Mean:
     def zeroed(self) -> "Mean":
         """The point that stands for the mean in a model without an intercept."""
         return Mean(self.weight, np.zeros_like(self.origin), np.zeros_like(self.origin))
+
+
+def merge_roots(parts: list[Floats]) -> Floats:
+    """The triangle R with RᵀR = Σ PᵀP."""
+    return np.asarray(np.linalg.qr(np.vstack(parts), mode="r"))
 
 
 def centre_on_mean(rows: Rows) -> tuple[Floats, Mean]:

@@ -19,7 +19,7 @@ from leastwise.linalg.arrays import EPS, Floats
 from leastwise.linalg.problem import Problem
 from leastwise.linalg.spectrum import Spectrum, careful_spectrum, quick_spectrum, spread_along
 from leastwise.linalg.spread import Spread
-from leastwise.solvers.least_squares import exact_residuals, solve_least_squares
+from leastwise.solvers.least_squares import exact_misfit, solve_least_squares
 
 # How far k may lie beyond the eigenvalues. Past it, the fit no longer changes.
 _MARGIN = 1e10
@@ -87,9 +87,7 @@ def solve_bayesian(
     spectrum = careful_spectrum(problem)
     unexplained = _unexplained(problem, spectrum)
     if unexplained < 1e-3 * problem.total:
-        solution = solve_least_squares(problem, refine=True).solution
-        residuals = exact_residuals(problem.rows, None, problem.centre, solution)[0]
-        unexplained = float(problem.rows.row_weights() @ residuals**2)
+        unexplained = exact_misfit(problem, solve_least_squares(problem, refine=True).solution)
     return _Evidence(problem, spectrum, unexplained).choose(priors, noises)
 
 
@@ -163,14 +161,19 @@ class _Evidence:
         inverse = 1 / (self.values + k[:, None])
         kept, lost = self.values * inverse, k[:, None] * inverse
         determined = kept.sum(axis=1)
-        by_prior = (kept * lost) @ self.signal / noise - determined
+        by_prior = _difference((kept * lost) @ self.signal / noise, determined)
         spare = (self.contrasts - len(self.values)) + lost.sum(axis=1)
-        by_noise = (self.unexplained + lost**2 @ self.signal) / noise - spare
+        by_noise = _difference((self.unexplained + lost**2 @ self.signal) / noise, spare)
         return by_prior, by_noise, determined
 
     def _log_evidence(self, k: float, noise: float) -> float:
         volume = self.contrasts * np.log(2 * np.pi * noise) + np.log1p(self.values / k).sum()
         return float(-0.5 * (volume + self.misfit(np.array([k]))[0] / noise + self.constant))
+
+
+def _difference(a: Floats, b: Floats) -> Floats:
+    """a − b, or 0 where that is rounding, so that level evidence leads to the smoothest fit."""
+    return np.where(np.abs(a - b) > 1e-12 * np.abs(b), a - b, 0.0)
 
 
 def _peaks(

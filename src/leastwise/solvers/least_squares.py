@@ -7,6 +7,8 @@ the data as given.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial, reduce
+from operator import add
 
 import numpy as np
 
@@ -77,11 +79,28 @@ def exact_residuals(
         ),
         regions,
     )
-    gradient = np.zeros(solution.shape)
-    for _, (high, rest) in parts:
-        add_to(gradient, high)
-        add_to(gradient, rest)
+    gradient = reduce(_add_pairs, (gradient for _, gradient in parts))
     return np.concatenate([residuals for residuals, _ in parts]), gradient
+
+
+def exact_misfit(problem: Problem, solution: Floats) -> float:
+    """Σ wᵢ rᵢ², from residuals in double-double."""
+    return problem.rows.total(partial(_misfit, problem.centre, solution), add)
+
+
+def _misfit(centre: Floats, solution: Floats, rows: Rows) -> float:
+    return float(rows.row_weights() @ exact_residuals(rows, None, centre, solution)[0] ** 2)
+
+
+def _gradient(low: LowParts | None, centre: Floats, solution: Floats, rows: Rows) -> Floats:
+    return exact_residuals(rows, low, centre, solution)[1]
+
+
+def _add_pairs(first: Floats, second: Floats) -> Floats:
+    total = first.copy()
+    for part in second.copy():  # A result from another process may be read-only.
+        add_to(total, part)
+    return total
 
 
 def _interpolate(problem: Problem) -> LeastSquaresFit | None:
@@ -122,7 +141,8 @@ def _refine(problem: Problem, factor: Factor, low: LowParts | None, solution: Fl
     reference, previous = problem.total**0.5, np.inf
     step = np.zeros(solution.shape[1])
     for _ in range(_MAX_STEPS):
-        gradient = exact_residuals(problem.rows, low, problem.centre, solution)[1][0]
+        gradient_of = partial(_gradient, low, problem.centre, solution)
+        gradient = problem.rows.total(gradient_of, _add_pairs)[0]
         slope = (gradient[kept] - centre_low * gradient[0]) / norms
         half = solve_upper(factor.triangle, slope, transposed=True)
         step[kept] = change = solve_upper(factor.triangle, half) / norms

@@ -8,7 +8,7 @@ import numpy as np
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.moments import Moments, complements, merge, moments_of_groups
 from leastwise.linalg.problem import Problem, Scaling
-from leastwise.linalg.rows import Rows, centre_on
+from leastwise.linalg.rows import Rows
 from leastwise.linalg.threads import parallel_map
 from leastwise.tuning.folds import Folds
 from leastwise.tuning.search import Errors
@@ -31,17 +31,14 @@ class Fold:
         contrasts = np.hstack([-scaled * problem.inverse_scale, np.ones((len(scaled), 1))])
         squares, rough = np.zeros(len(scaled)), np.ones(len(scaled), dtype=bool)
         if self.test_moments and len(test) > 2 * test.width:
-            weight, scatter = self.test_moments.mean.weight, self.test_moments.about(problem.mean)
+            scatter = self.test_moments.about(problem.mean)
             squares = np.einsum("ij,ij->i", contrasts @ scatter, contrasts)
             # A close fit is a small difference of large moments: only the rows can measure it.
             rough = squares < 1e-6 * (contrasts**2 @ scatter.diagonal())
-        else:
-            weight = float(test.row_weights().sum())
         if rough.any():
-            squares[rough], contrasts = 0.0, contrasts[rough]
-            for block in test.blocks():
-                residuals = centre_on(block, problem.mean) @ contrasts.T
-                squares[rough] += np.einsum("ij,ij->j", residuals, residuals)
+            squares[rough] = test.squares_along(problem.mean, contrasts[rough].T)
+        moments = self.test_moments
+        weight = moments.mean.weight if moments else float(test.row_weights().sum())
         return Errors.of(np.array([weight]), squares[None] / weight)
 
 

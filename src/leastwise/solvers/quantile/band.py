@@ -44,7 +44,13 @@ def draw_band(problem: Problem, pull: Floats | None, close: int, far: int, draw:
         rows = np.flatnonzero(problem.reach)
         chances = np.ones(len(rows))
     else:
-        rows, chances = _sample(problem, close, far, draw)
+        floor = far / (problem.n * problem.k)  # The mean of reach² is k.
+        rows, chances = draw_rows(problem, widths(problem, close), floor, (draw + 1) * problem.n)
+    return band_of(problem, rows, chances, pull)
+
+
+def band_of(problem: Problem, rows: Indices, chances: Floats, pull: Floats | None) -> Band:
+    """The band of these rows, which were drawn with these chances."""
     Z = problem.whitened(slice(None) if len(rows) == problem.n else rows)
     reach = problem.reach[rows].astype(float)
     Z /= reach[:, None]
@@ -53,9 +59,9 @@ def draw_band(problem: Problem, pull: Floats | None, close: int, far: int, draw:
     return Band(rows, reach, Z, r, w, problem.q, outside)
 
 
-def seen_from(band: Band, basis: Indices, tolerance: float) -> Band | None:
+def seen_from(problem: Problem, band: Band, basis: Indices, tolerance: float) -> Band | None:
     """The band's residuals at a vertex, with ties broken as a sweep would; None if it has none."""
-    u = scans.tie_breakers(band.rows) / band.reach
+    u = scans.tie_breakers(problem.numbers(band.rows)) / band.reach
     values = np.column_stack([band.r, u])
     r, sides = (values - band.Z @ (invert(band.Z[basis]) @ values[basis])).T
     tied = abs(r) <= tolerance
@@ -68,25 +74,24 @@ def covers_all(problem: Problem, close: int, far: int) -> bool:
     return 2 * (2 * close + far) >= problem.n
 
 
-def _sample(problem: Problem, close: int, far: int, draw: int) -> tuple[Indices, Floats]:
-    width, tied_width = _widths(problem, close)
-    floor = far / (problem.n * problem.k)  # The mean of reach² is k.
+def draw_rows(
+    problem: Problem, widths: tuple[float, float], floor: float, salt: int
+) -> tuple[Indices, Floats]:
+    """The rows that `scans.draw_rows` takes, and their chances. `salt` is added to their keys."""
 
     def sample(span: slice) -> tuple[Indices, Floats]:
         r = problem.residuals[span]
         rows, chances = np.empty(len(r), np.intp), np.empty(len(r))
-        first_key = (draw + 1) * problem.n + span.start
+        keys = salt + problem.numbers(np.arange(span.start, span.stop))
         reach, emphasis = problem.reach[span], problem.emphasis[span]
-        count = scans.draw_rows(
-            r, reach, emphasis, width, tied_width, floor, first_key, rows, chances
-        )
+        count = scans.draw_rows(r, reach, emphasis, *widths, floor, keys, rows, chances)
         return rows[:count] + span.start, chances[:count].copy()
 
     rows, chances = zip(*parallel_map(sample, spans(problem.n, 2**16)), strict=True)
     return np.concatenate(rows), np.concatenate(chances)
 
 
-def _widths(problem: Problem, close: int) -> tuple[float, float]:
+def widths(problem: Problem, close: int) -> tuple[float, float]:
     """The distances |rᵢ| / reachᵢ within which `close` untied rows, and `close` tied rows, lie."""
     if not close:
         return 0.0, 0.0

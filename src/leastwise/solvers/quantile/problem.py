@@ -7,7 +7,7 @@ import numpy as np
 from leastwise.linalg.arrays import EPS, Floats, Indices
 from leastwise.linalg.threads import parallel_map, spans
 from leastwise.solvers.quantile import scans
-from leastwise.solvers.quantile.whitening import whiten
+from leastwise.solvers.quantile.whitening import Whitening, whiten
 
 _PROBE_ROWS = 4096
 _BLOCK_CELLS = 2**16
@@ -36,17 +36,47 @@ class Sweep:
     objective: float
 
 
+@dataclass(frozen=True)
+class Units:
+    """The coordinates and scales of a problem. Batches of one table's rows share them."""
+
+    whitening: Whitening
+    y_origin: float
+    y_unit: float
+    weight_unit: float
+    mean_weight: float  # In that unit.
+
+    @classmethod
+    def of(cls, whitening: Whitening, y: Floats, weights: Floats | None, centred: bool) -> "Units":
+        probed = y[scans.scattered(len(y), _PROBE_ROWS)]
+        origin = middle(probed) if centred else 0.0
+        deviations = abs(probed - origin)
+        typical = middle(deviations[deviations > 0]) if deviations.any() else abs(y - origin).max()
+        weight_unit = 1.0 if weights is None else _power_of_two(weights.max())
+        mean_weight = 1.0 if weights is None else float(weights.mean()) / weight_unit
+        return cls(whitening, origin, _power_of_two(typical), weight_unit, mean_weight)
+
+
 class Problem:
     """Rows (zᵢ, yᵢ, wᵢ) with z whitened on demand, and y and w scaled by powers of two.
 
     `reach` holds ‖zᵢ‖, which bounds how far a unit step moves each row's residual. `residuals`
-    belongs to the latest `sweep`.
+    belongs to the latest `sweep`. Rows of a larger table come with its `units`, and with their
+    `numbers` in it, which break ties and decide draws.
     """
 
     def __init__(
-        self, X: Floats, y: Floats, weights: Floats | None, quantile: float, centre: Floats | None
+        self,
+        X: Floats,
+        y: Floats,
+        weights: Floats | None,
+        quantile: float,
+        centre: Floats | None,
+        units: Units | None = None,
+        numbers: Indices | None = None,
     ) -> None:
-        whitening = whiten(X, centre)
+        units = units or Units.of(whiten(X, centre), y, weights, centre is not None)
+        whitening, self._numbers = units.whitening, numbers
         self.X, self.q, self.kept = X, float(quantile), whitening.kept
         self.n, self.k = len(X), whitening.transform.shape[1]
         self.blocks = spans(self.n, max(_BLOCK_CELLS // (1 + X.shape[1]), 1024))
@@ -58,11 +88,8 @@ class Problem:
             self._unsubtracted = centre
         self.noise = EPS * whitening.gain  # The rounding error of zᵢ, relative to its length.
 
-        self._y_origin = 0.0 if centre is None else middle(y[self.probe])
+        self._y_origin, self.y_unit = units.y_origin, units.y_unit
         self.y = y - self._y_origin
-        deviations = abs(self.y[self.probe])
-        typical = middle(deviations[deviations > 0]) if deviations.any() else abs(self.y).max()
-        self.y_unit = _power_of_two(typical)
         self.y /= self.y_unit
         self.residuals = np.empty(self.n)
 
@@ -70,8 +97,7 @@ class Problem:
         parallel_map(self._measure_reach, self.blocks)
 
         self._weights = weights
-        self._weight_unit = 1.0 if weights is None else _power_of_two(weights.max())
-        self.mean_weight = 1.0 if weights is None else float(weights.mean()) / self._weight_unit
+        self._weight_unit, self.mean_weight = units.weight_unit, units.mean_weight
         self.emphasis = np.empty(0 if weights is None else self.n, np.float32)
         if weights is None:
             mass = float(self.reach.sum())
@@ -82,6 +108,9 @@ class Problem:
                 self.emphasis[rows] = np.maximum(w / self.mean_weight, 1.0)
                 mass += float(w @ self.reach[rows])
         self.pull_error = self.noise * mass  # Σ wᵢ‖zᵢ‖ bounds the pull, so scales its rounding.
+
+    def numbers(self, rows: Indices) -> Indices:
+        return rows if self._numbers is None else self._numbers[rows]
 
     def inputs(self, rows: slice | Indices) -> Floats:
         """The rows of X that `theta[1:]` multiplies."""
@@ -123,7 +152,7 @@ class Problem:
         if ties:
             tied = np.flatnonzero(r == 0)
             if plane.sides is None:
-                sides = scans.tie_breakers(tied + rows.start) - plane.tilt[0]
+                sides = scans.tie_breakers(self.numbers(tied + rows.start)) - plane.tilt[0]
                 sides -= block[tied] @ plane.tilt[1:]
             else:
                 sides = np.sign(plane.sides[rows][tied])

@@ -45,8 +45,8 @@ def sandwich_parts(
     psi[tied] = np.copysign(spread, tie_breakers(tied))
     if len(tied) == len(r):
         return SandwichParts(np.full(len(r), np.inf), w * psi, w * spread)
-    c = _bandwidth(np.delete(r, fit.basis), q)
-    density = np.exp(-0.5 * (np.clip(r, -30 * c, 30 * c) / c) ** 2) / (c * np.sqrt(2 * np.pi))
+    others = np.delete(r, fit.basis)
+    density = kernel_density(r, bandwidth(others, q, len(others)))
     # The basis lies on the plane by construction. It counts for little, by a factor chosen in
     # simulations, but not for nothing, so that H has an inverse however rare a level is.
     density[fit.basis] *= spread
@@ -65,10 +65,17 @@ def _residuals(
     return np.where(abs(problem.residuals) < TIED, 0.0, problem.residuals * problem.y_unit)
 
 
-def _bandwidth(r: Floats, q: float) -> float:
-    """The standard deviation of a box holding a share 2h of r, with Hall and Sheather's h."""
+def kernel_density(r: Floats, c: float) -> Floats:
+    return np.exp(-0.5 * (np.clip(r, -30 * c, 30 * c) / c) ** 2) / (c * np.sqrt(2 * np.pi))
+
+
+def bandwidth(r: Floats, q: float, count: int) -> float:
+    """The standard deviation of a box holding a share 2h of r, with Hall and Sheather's h.
+
+    The residuals may be a sample of the `count` that the density is estimated from.
+    """
     z = ndtri(q)
     curvature = 1.5 * np.exp(-z * z) / (2 * np.pi) / (2 * z * z + 1)
-    h = min((ndtri(0.975) ** 2 * curvature / len(r)) ** (1 / 3), q, 1 - q)
+    h = min((ndtri(0.975) ** 2 * curvature / count) ** (1 / 3), q, 1 - q)
     distances = abs(r)
     return float(max(np.quantile(distances, 2 * h), distances[distances > 0].min()) / np.sqrt(3))

@@ -80,7 +80,7 @@ def draw_rows(
     width: float,
     tied_width: float,
     floor: float,
-    first_key: int,
+    keys: Indices,
     rows: Indices,
     chances: Floats,
 ) -> int:
@@ -95,7 +95,7 @@ def draw_rows(
         chance = (chance if chance > floor else floor) * reach[i] * reach[i]
         if len(emphasis):
             chance *= emphasis[i]
-        if _uniform(first_key + i) < chance:
+        if _uniform(keys[i]) < chance:
             rows[count] = i
             chances[count] = chance if chance < 1.0 else 1.0
             count += 1

@@ -23,7 +23,7 @@ from leastwise.solvers.quantile.vertex import Certificate, Vertex, certify, vert
 
 Checked = tuple[Vertex, Certificate]
 
-_FIRST_SLACK = 2.0
+FIRST_SLACK = 2.0
 _INTERIOR_POINT_COLUMNS = 40
 # Rounds on all rows. One is usual; each further one allows twice the rounding error.
 _MOST_FULL_ROUNDS = 10
@@ -60,7 +60,7 @@ def solve_quantile(
         if found is None:
             plane = Plane(np.zeros(1 + X.shape[1]), np.zeros(1 + X.shape[1]), 0.0)
             answer = problem.in_user_units(plane, problem.sweep(plane))
-            certified, basis, slack = not problem.k, np.empty(0, np.intp), _FIRST_SLACK
+            certified, basis, slack = not problem.k, np.empty(0, np.intp), FIRST_SLACK
         else:
             vertex, certificate = found
             answer = problem.in_user_units(vertex.plane, certificate.sweep)
@@ -77,17 +77,17 @@ def _search(problem: Problem) -> Checked | None:
     found = _search_bands(problem)
     if found is not None and found[1].holds:
         return found
-    return search_all_rows(problem, found, _FIRST_SLACK)
+    return search_all_rows(problem, found, FIRST_SLACK)
 
 
 def _search_bands(problem: Problem) -> Checked | None:
     n, k = problem.n, problem.k
     close, far = 0, _first_sample_size(problem)
-    found, pull, start, slack = None, None, None, _FIRST_SLACK
+    found, pull, start, slack = None, None, None, FIRST_SLACK
     for draw in itertools.count():
         if covers_all(problem, close, far):
             break
-        vertex = _band_optimum(problem, draw_band(problem, pull, close, far, draw), start, slack)
+        vertex = band_optimum(problem, draw_band(problem, pull, close, far, draw), start, slack)
         if vertex is None:
             close, far = 2 * close, 2 * far
             continue
@@ -133,7 +133,7 @@ def _first_sample_size(problem: Problem) -> int:
     return int(max(10 * k + 2 * np.sqrt(n), min(2 * k / tail, n / 30)))
 
 
-def _band_optimum(
+def band_optimum(
     problem: Problem, band: Band, start: Indices | None, slack: float
 ) -> Vertex | None:
     corner = _solve_band(problem, band, start, slack)
@@ -146,7 +146,7 @@ def _band_optimum(
     vertex = vertex_through(problem, band.rows[corner.basis], slack)
     # A step to another point meets new ties, which the pivots did not break as a sweep will.
     moved = np.any(abs(band.r[corner.basis]) >= TIED) or start is None
-    if moved and (tied := seen_from(band, corner.basis, vertex.plane.tolerance)):
+    if moved and (tied := seen_from(problem, band, corner.basis, vertex.plane.tolerance)):
         corner = _solve_band(problem, tied, vertex.basis, slack)
         if corner is not None:
             return vertex_through(problem, band.rows[corner.basis], slack)

@@ -62,7 +62,8 @@ def vertex_through(
         np.hypot.reduce(lengths * magnitudes),
         _MOST_AMPLIFICATION * (magnitudes / problem.reach[basis]).max(),
     )
-    plane = Plane(theta, through(tie_breakers(basis)), float(slack * EPS * error), sides)
+    tilt = through(tie_breakers(problem.numbers(basis)))
+    plane = Plane(theta, tilt, float(slack * EPS * error), sides)
     return Vertex(basis, Z, edges, plane, slack)
 
 

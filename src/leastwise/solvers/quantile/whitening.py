@@ -11,7 +11,7 @@ from scipy.linalg import lapack
 
 from leastwise.linalg.arrays import Floats, Indices
 from leastwise.linalg.problem import Problem
-from leastwise.linalg.rank import CHOLESKY_LIMIT, factorise
+from leastwise.linalg.rank import CHOLESKY_LIMIT, Factor, factorise
 from leastwise.linalg.rows import Rows
 from leastwise.solvers.quantile.scans import scattered
 
@@ -39,7 +39,12 @@ def whiten(X: Floats, centre: Floats | None) -> Whitening:
         factor = factorise(columns)
         if len(factor.kept) == p and factor.condition < CHOLESKY_LIMIT:
             break
+    return whitening_of(columns, factor, centre)
 
+
+def whitening_of(columns: Problem, factor: Factor, centre: Floats | None) -> Whitening:
+    """From the standardised columns and their factor."""
+    p, intercept = columns.rows.width, centre is not None
     kept, spread = factor.kept, columns.spread
     transform = np.zeros((1 + p, intercept + len(kept)))
     if len(kept):

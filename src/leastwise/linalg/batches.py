@@ -1,0 +1,120 @@
+"""Rows that come in batches, as the solvers on moments see them.
+
+One pass gives the moments of each part, such as a fold. Only if a solver then finds that moments
+have too few digits does one more pass give each part's QR factor, which answers for all of them.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from leastwise.linalg.arrays import Floats, Indices
+from leastwise.linalg.moments import Moments, merge, moments_of_groups
+from leastwise.linalg.problem import Problem, Scaling
+from leastwise.linalg.rows import Mean, Rows, merge_roots
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Batch:
+    rows: Rows
+    numbers: Indices  # Each row's place in the whole table, rising.
+    labels: Indices  # The part that each row belongs to.
+
+    def parts(self) -> dict[int, Indices]:
+        present = np.bincount(self.labels).nonzero()[0].tolist()
+        return {label: np.flatnonzero(self.labels == label) for label in present}
+
+
+Pass = Callable[[Callable[[Batch], Any], Callable[[Any, Any], Any]], Any]
+"""Applies a function to every batch, and merges the results two at a time, in order.
+
+A result of None is left out. Both functions may be sent to other processes.
+"""
+
+
+class Parts:
+    """The moments of each part that has rows, by its label."""
+
+    def __init__(self, run: Pass) -> None:
+        self.run = run
+        found = run(_moments, partial(merge_keyed, _merge_counted))
+        self.sizes: dict[int, int] = {label: found[label][0] for label in sorted(found)}
+        self.moments: dict[int, Moments] = {label: found[label][1] for label in self.sizes}
+
+    @cached_property
+    def roots(self) -> dict[int, Floats]:
+        """R with RᵀR = the part's scatter."""
+        means = {label: moments.mean for label, moments in self.moments.items()}
+        return self.run(partial(_roots, means), partial(merge_keyed, _merge_roots))
+
+    def rows(self, labels: Iterable[int]) -> Rows:
+        return cast(Rows, _Chosen(self, tuple(labels)))
+
+    def problem(self, scaling: Scaling, labels: Iterable[int] | None = None) -> Problem:
+        """The problem, with an intercept, of some parts or of all."""
+        chosen = list(self.sizes if labels is None else labels)
+        return Problem(self.rows(chosen), True, scaling, merge([self.moments[k] for k in chosen]))
+
+
+@dataclass(frozen=True)
+class _Chosen:
+    """Some parts' rows. It has those methods of `Rows` that do not need them to be at hand."""
+
+    parts: Parts
+    labels: tuple[int, ...]
+
+    def __len__(self) -> int:
+        return sum(self.parts.sizes[label] for label in self.labels)
+
+    @property
+    def width(self) -> int:
+        return len(self.parts.moments[self.labels[0]].scatter) - 1
+
+    def total(
+        self, function: Callable[[Rows], Result], add: Callable[[Result, Result], Result]
+    ) -> Result:
+        return self.parts.run(partial(_of_chosen, function, self.labels), add)
+
+    def squares_along(self, mean: Mean, combinations: Floats) -> Floats:
+        left = self.root(mean) @ combinations
+        return np.einsum("ij,ij->j", left, left)
+
+    def root(self, mean: Mean) -> Floats:
+        means = [self.parts.moments[label].mean for label in self.labels]
+        gaps = np.array([own.weight**0.5 * own.minus(mean) for own in means])
+        return merge_roots([*(self.parts.roots[label] for label in self.labels), gaps])
+
+
+def merge_keyed(add: Callable[[Any, Any], Any], first: dict, second: dict) -> dict:
+    """Every key of either, with the values of those in both added."""
+    return first | {
+        key: add(first[key], value) if key in first else value for key, value in second.items()
+    }
+
+
+def _moments(batch: Batch) -> dict[int, tuple[int, Moments]]:
+    parts = batch.parts()
+    moments = moments_of_groups(batch.rows, list(parts.values()))
+    return {k: (len(parts[k]), found) for k, found in zip(parts, moments, strict=True)}
+
+
+def _merge_counted(first: tuple[int, Moments], second: tuple[int, Moments]) -> tuple[int, Moments]:
+    return first[0] + second[0], merge([first[1], second[1]])
+
+
+def _roots(means: dict[int, Mean], batch: Batch) -> dict[int, Floats]:
+    return {k: batch.rows.take(members).root(means[k]) for k, members in batch.parts().items()}
+
+
+def _merge_roots(first: Floats, second: Floats) -> Floats:
+    return merge_roots([first, second])
+
+
+def _of_chosen(function: Callable[[Rows], Any], labels: tuple[int, ...], batch: Batch) -> Any:
+    members = np.flatnonzero(np.isin(batch.labels, labels))
+    return function(batch.rows.take(members)) if len(members) else None
