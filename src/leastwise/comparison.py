@@ -45,8 +45,9 @@ class Comparison(Outcome):
 def compare(table: Source, target: str | None = None, **options: Any) -> Comparison:
     """Tune the six methods on the same folds of a table, and choose among them.
 
-    `table` is a path, or a pandas or Polars frame. The options are the flags of `leastwise fit`,
-    such as `test=`, `methods=`, `time=`, `group=` and `weights=`.
+    `table` is a file, a glob, a folder, or a pandas, Polars or Dask frame; a large or lazy one is
+    read in batches. The options are the flags of `leastwise fit`, such as `test=`, `methods=`,
+    `time=`, `group=`, `weights=` and `scheduler=`, which also takes a Dask client.
     """
     outcome = run_comparison(table, Options.from_keywords({"target": target, **options}))
     return Comparison(**{name: getattr(outcome, name) for name in Outcome.__dataclass_fields__})

@@ -2,10 +2,19 @@
 
 from typing import Any
 
-from leastwise.cli.flags import COLUMNS, READING, TARGET, Data, Json, print_json, with_flags
+from leastwise.cli.flags import (
+    CLUSTER,
+    COLUMNS,
+    READING,
+    TARGET,
+    Data,
+    Json,
+    print_json,
+    with_flags,
+)
 
 
-@with_flags(TARGET, COLUMNS, READING)
+@with_flags(TARGET, COLUMNS, READING, CLUSTER)
 def describe(data: Data, json: Json = False, **keywords: Any) -> None:
     """Show how a table is read, and what each column holds.
 
@@ -19,7 +28,8 @@ def describe(data: Data, json: Json = False, **keywords: Any) -> None:
     from leastwise.workflow.description import describe_table
     from leastwise.workflow.options import Options
 
-    found = describe_table(data, Options.from_keywords(keywords))
+    with terminal.progress_bar() as progress:
+        found = describe_table(data, Options.from_keywords(keywords), progress)
     if json:
         columns = found.columns.to_dicts()
         print_json(

@@ -3,6 +3,7 @@
 from typing import Any
 
 from leastwise.cli.flags import (
+    CLUSTER,
     READING,
     TARGET,
     Data,
@@ -14,7 +15,7 @@ from leastwise.cli.flags import (
 )
 
 
-@with_flags(TARGET, READING)
+@with_flags(TARGET, READING, CLUSTER)
 def evaluate(
     model: ModelPath, data: Data, level: Level = 0.9, json: Json = False, **reading: Any
 ) -> None:
@@ -28,10 +29,10 @@ def evaluate(
     from leastwise.workflow.model import load
 
     fitted = load(model)
-    table = fitted.read(data, **reading)
-    scores, left_out = fitted.evaluate_table(table, level)
+    with terminal.progress_bar() as progress:
+        scores, notes = fitted.score(data, level, progress=progress, **reading)
     if json:
         print_json(scores)
     else:
         terminal.show_scores(terminal.console(), scores, "measure")
-    terminal.show_messages([*table.notes, *left_out])
+    terminal.show_messages(notes)

@@ -6,7 +6,17 @@ from typing import Annotated, Any
 
 import typer
 
-from leastwise.cli.flags import COLUMNS, READING, TARGET, Data, Json, flag, print_json, with_flags
+from leastwise.cli.flags import (
+    CLUSTER,
+    COLUMNS,
+    READING,
+    TARGET,
+    Data,
+    Json,
+    flag,
+    print_json,
+    with_flags,
+)
 from leastwise.errors import InputError
 
 _FOLDER = "leastwise-results"
@@ -40,7 +50,7 @@ _SEARCH = {
 }
 
 
-@with_flags(TARGET, _TEST, _SEARCH, COLUMNS, READING)
+@with_flags(TARGET, _TEST, _SEARCH, COLUMNS, READING, CLUSTER)
 def fit(
     data: Data,
     out: Annotated[

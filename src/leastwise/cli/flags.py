@@ -14,7 +14,8 @@ Data = Annotated[
     str,
     typer.Argument(
         metavar="DATA",
-        help="Delimited text, Parquet, Excel, NumPy or MATLAB; - for standard input.",
+        help="Delimited text, Parquet, Excel, NumPy or MATLAB; a folder or a quoted glob of such "
+        "files; - for standard input.",
     ),
 ]
 ModelPath = Annotated[
@@ -65,6 +66,11 @@ READING = {
     "skip": flag(int, "N", "Lines to skip above the table."),
     "totals": flag(str, "drop|keep", "What to do with a last row that looks like totals."),
     "samples": flag(str, "rows|columns", "Where a bare matrix holds its samples."),
+}
+CLUSTER = {
+    "scheduler": flag(
+        str, "ADDRESS", "Read the data on this Dask cluster, such as tcp://host:8786."
+    )
 }
 
 

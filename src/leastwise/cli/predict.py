@@ -1,21 +1,24 @@
 """`leastwise predict`."""
 
-import sys
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from leastwise.cli.flags import INPUTS, READING, Data, Level, ModelPath, with_flags
+from leastwise.cli.flags import CLUSTER, INPUTS, READING, Data, Level, ModelPath, with_flags
 
 
-@with_flags(INPUTS, READING)
+@with_flags(INPUTS, READING, CLUSTER)
 def predict(
     model: ModelPath,
     data: Data,
     level: Level = 0.9,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write here, not to standard output.")
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="Write here, not to standard output. A name that ends in /, or any name with "
+            "--scheduler, is a new folder with a file for each partition.",
+        ),
     ] = None,
     **reading: Any,
 ) -> None:
@@ -28,20 +31,14 @@ def predict(
     Example:
       leastwise predict leastwise-results/model.json new.csv --out predictions.csv
     """
-    from leastwise.report.terminal import show_messages
-    from leastwise.tables.writing import csv_text, refuse_to_overwrite, write_csv
+    from leastwise.report.terminal import progress_bar, show_messages
+    from leastwise.tables.writing import refuse_to_overwrite
     from leastwise.workflow.model import load
     from leastwise.workflow.storage import model_path
 
     if out is not None:
-        refuse_to_overwrite(out, [model_path(model), data])
+        refuse_to_overwrite(out, [model_path(model)])
     fitted = load(model)
-    table = fitted.read(data, **reading)
-    predictions = fitted.predict_table(table, level)
-    if out is None:
-        sys.stdout.write(csv_text(predictions))
-    else:
-        write_csv(predictions, out)
-    flagged = int((predictions["flags"] != "").sum())
-    doubt = f"{flagged:,} of {len(predictions):,} rows have flags, and deserve less trust."
-    show_messages([*table.notes, *[doubt] * bool(flagged)])
+    with progress_bar() as progress:
+        notes = fitted.write_predictions(data, out, level, progress=progress, **reading)
+    show_messages(notes)

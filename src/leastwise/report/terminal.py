@@ -18,7 +18,7 @@ from leastwise.text import number, printable
 if TYPE_CHECKING:
     import polars as pl
 
-    from leastwise.workflow.contest import Progress as Reporter
+    from leastwise.workflow.options import Progress as Reporter
     from leastwise.workflow.outcome import Outcome
 
 _PIPE_WIDTH = 200
@@ -97,16 +97,24 @@ def show_frame(out: Console, frame: "pl.DataFrame") -> None:
 
 @contextmanager
 def progress_bar() -> Iterator["Reporter"]:
-    """A bar on standard error, if that is a terminal."""
+    """A bar on standard error, if that is a terminal, from the first stage that is reported."""
     parts = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    hidden = not sys.stderr.isatty()
     out = console(messages=True)
-    with Progress(*parts, console=out, transient=True, disable=not sys.stderr.isatty()) as bar:
-        task = bar.add_task("Starting", total=None)
+    bar = Progress(*parts, console=out, transient=True, redirect_stdout=False, disable=hidden)
+    task = bar.add_task("Starting", total=None)
 
-        def report(stage: str, done: int, total: int) -> None:
-            bar.update(task, description=stage, completed=done, total=total)
+    def report(stage: str, done: int, total: int) -> None:
+        # Rich's clock stops for good once a task is complete.
+        bar.update(task, description=stage, completed=done, total=max(total, done + 1))
+        if not hidden:
+            bar.start() if stage else bar.stop()
 
+    try:
         yield report
+    finally:
+        if not hidden:
+            bar.stop()
 
 
 def _show_messages(out: Console, notes: Iterable[str], warnings: Iterable[str]) -> None:
@@ -119,7 +127,7 @@ def _show_messages(out: Console, notes: Iterable[str], warnings: Iterable[str]) 
 def _show_columns(out: Console, outcome: "Outcome") -> None:
     """Columns with the same role and reason share an entry."""
     order = ["target", "number", "category", "date", "weight", "group", "identifier", "ignored"]
-    columns = sorted(outcome.data.plan.columns, key=lambda column: order.index(column.role))
+    columns = sorted(outcome.best.plan.columns, key=lambda column: order.index(column.role))
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="bold", no_wrap=True)
     grid.add_column(overflow="fold")

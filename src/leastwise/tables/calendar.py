@@ -1,5 +1,7 @@
 """Dates as a trend, and as the cycles that the training dates can support."""
 
+from dataclasses import dataclass
+
 import msgspec
 import numpy as np
 import polars as pl
@@ -24,6 +26,38 @@ def _weekday(days: Floats) -> Indices:
     return (np.floor(days).astype(np.intp) + 3) % 7  # 1970 began on a Thursday
 
 
+@dataclass(frozen=True)
+class Coverage:
+    """What a column's moments cover. That of separate rows merges."""
+
+    dates: Floats  # the distinct days, in order
+    first: float
+    last: float
+    hours: Indices  # the rows at each hour of the day
+    weekdays: Floats  # the weight on each weekday
+
+    @classmethod
+    def of(cls, days: Floats, weights: Floats | None) -> "Coverage":
+        known = ~np.isnan(days)
+        days, weights = days[known], None if weights is None else weights[known]
+        return cls(
+            np.unique(np.floor(days)),
+            float(days.min(initial=np.inf)),
+            float(days.max(initial=-np.inf)),
+            np.bincount(np.rint(days % 1 * 24).astype(np.intp) % 24, minlength=24),
+            np.bincount(_weekday(days), weights, minlength=7).astype(np.float64),
+        )
+
+    def merge(self, other: "Coverage") -> "Coverage":
+        return Coverage(
+            np.union1d(self.dates, other.dates),
+            min(self.first, other.first),
+            max(self.last, other.last),
+            self.hours + other.hours,
+            self.weekdays + other.weekdays,
+        )
+
+
 class Cycles(msgspec.Struct, frozen=True):
     """A cycle is used if the dates cover it at least twice, at several points of it."""
 
@@ -33,16 +67,12 @@ class Cycles(msgspec.Struct, frozen=True):
     weekdays: tuple[float, ...]  # each weekday's share of the rows; empty if they are not used
 
     @classmethod
-    def fit(cls, column: str, days: Floats, weights: Floats | None) -> "Cycles":
-        known = ~np.isnan(days)
-        days, weights = days[known], None if weights is None else weights[known]
-        if not len(days):
+    def fit(cls, column: str, seen: Coverage) -> "Cycles":
+        dates, span, shares = seen.dates, seen.last - seen.first, seen.weekdays
+        if not len(dates):
             return cls(column, False, False, ())
-        dates = np.unique(np.floor(days))
-        span = float(np.ptp(days))
         months = np.unique(dates.astype("datetime64[D]").astype("datetime64[M]").astype(int) % 12)
-        hours = np.count_nonzero(np.bincount(np.rint(days % 1 * 24).astype(np.intp) % 24))
-        shares = np.bincount(_weekday(days), weights, minlength=7)
+        hours = np.count_nonzero(seen.hours)
         # Monthly dates fall on every weekday too, but only by accident.
         weekly = span >= 13 and np.median(np.diff(dates)) < 7 and np.count_nonzero(shares) > 2
         return cls(

@@ -46,7 +46,7 @@ def load_dataset(
             chosen = find_name(target, list(content.arrays), "--target", content.source, "array")
             (inputs,) = content.arrays.keys() - {chosen}
     else:
-        return _one_table(input_cells(content, inputs, options, None, like), target, like)
+        return one_table(input_cells(content, inputs, options, None, like), target, like)
 
     count = answers.frame.height
     cells = input_cells(content, inputs, options, count, like)
@@ -78,7 +78,8 @@ def _as_given(cells: Table) -> Table:
     return replace(cells, options=replace(cells.options, totals=cells.options.totals or "keep"))
 
 
-def _one_table(cells: Table, target: str | None, like: ColumnPlan | None) -> Dataset:
+def one_table(cells: Table, target: str | None, like: ColumnPlan | None) -> Dataset:
+    """Type cells that hold their own target."""
     if target is not None and not cells.frame.is_empty() and (like is None or cells.named):
         source = cells.source
         if not cells.named:

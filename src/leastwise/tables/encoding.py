@@ -9,11 +9,12 @@ import polars as pl
 
 from leastwise.errors import InputError
 from leastwise.linalg.arrays import Floats, Mask
-from leastwise.tables.calendar import Cycles, days_of, years_of
+from leastwise.tables.calendar import Cycles, days_of
 from leastwise.tables.levels import Levels
 from leastwise.tables.limits import MAX_CELLS, MAX_TERMS
 from leastwise.tables.plan import ColumnPlan
 from leastwise.tables.table import column_of
+from leastwise.tables.tally import Tally, values_of
 
 RANGE_MARGIN = 0.1  # a value is flagged when it is beyond the training range by this much of it
 _BATCH_ROWS = 65_536
@@ -56,27 +57,32 @@ class Encoder(msgspec.Struct, frozen=True):
             frame, weights = frame.filter(pl.Series(weights > 0)), weights[weights > 0]
         if not frame.height:
             raise InputError("There are no rows to learn from.")
+        return cls.from_tally(Tally.of(frame, plan, weights), plan, frame, weights)
+
+    @classmethod
+    def from_tally(
+        cls, tally: Tally, plan: ColumnPlan, sample: pl.DataFrame, weights: Floats | None
+    ) -> "Encoder":
+        """The medians come from the weighted `sample`, and all else from the tallied rows."""
         terms, cycles = [], []
         quantities: list[Quantity] = []
-        gaps: dict[bytes, list[int]] = {}
-        for column in plan.columns:
-            if column.role not in ("number", "date"):
-                continue
-            name, is_date = column.name, column.role == "date"
-            values, shares = _values(frame, name, is_date), weights
-            if np.isnan(values.min()):
+        gaps: dict[int, list[int]] = {}
+        for name, extent in tally.extents.items():
+            is_date = name in tally.dates
+            if extent.gaps:
+                gaps.setdefault(extent.gaps, []).append(len(quantities))
+            low, high = (extent.low, extent.high) if extent.low <= extent.high else (0.0, 0.0)
+            values, shares = values_of(sample, name, is_date), weights
+            if extent.gaps:
                 known = ~np.isnan(values)
-                gaps.setdefault(np.packbits(known).tobytes(), []).append(len(quantities))
                 values, shares = values[known], None if weights is None else weights[known]
-            if not len(values):
-                values, shares = np.zeros(1), None
-            low, high = float(values.min()), float(values.max())
-            quantities.append(Quantity(name, is_date, _median(values, shares), low, high))
-            binary = (low, high) == (0, 1) and not (values % 1).any()
+            median = _median(values, shares) if len(values) else low / 2 + high / 2
+            quantities.append(Quantity(name, is_date, median, low, high))
+            binary = (low, high) == (0, 1) and extent.binary
             label = f"{name}: year" if is_date else name
             terms.append(Term(label, name, "indicator" if binary else "number", low, high))
             if is_date:
-                cycles.append(Cycles.fit(name, days_of(column_of(frame, name)), weights))
+                cycles.append(Cycles.fit(name, tally.dates[name]))
         for members in gaps.values():
             names = [quantities[member].column for member in members]
             label = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
@@ -86,7 +92,7 @@ class Encoder(msgspec.Struct, frozen=True):
             terms += [Term(name, cycle.column, "indicator") for name in cycle.weekday_names()]
         categories = []
         for name in plan.names("category"):
-            categories.append(Levels.fit(name, column_of(frame, name), weights))
+            categories.append(Levels.fit(name, tally.levels[name]))
             terms += [Term(label, name, "indicator") for label in categories[-1].names()]
             if len(terms) > MAX_TERMS:
                 break
@@ -111,7 +117,7 @@ class Encoder(msgspec.Struct, frozen=True):
         return matrix
 
     def _fill(self, matrix: Floats, frame: pl.DataFrame) -> None:
-        columns = [_values(frame, q.column, q.is_date) for q in self.quantities]
+        columns = [values_of(frame, q.column, q.is_date) for q in self.quantities]
         # Columns that were missing together share an indicator; if they now differ, it is a share.
         columns += [np.isnan([columns[j] for j in members]).mean(axis=0) for members in self.gaps]
         for j, quantity in enumerate(self.quantities):
@@ -143,7 +149,7 @@ class Encoder(msgspec.Struct, frozen=True):
                 masks.append(rows)
 
         for q in self.quantities:
-            values, margin = _values(frame, q.column, q.is_date), RANGE_MARGIN * (q.high - q.low)
+            values, margin = values_of(frame, q.column, q.is_date), RANGE_MARGIN * (q.high - q.low)
             flag("outside range", q.column, (values < q.low - margin) | (values > q.high + margin))
             flag("imputed", q.column, np.isnan(values))
         for levels in self.categories:
@@ -162,13 +168,6 @@ class Encoder(msgspec.Struct, frozen=True):
         phrases = [phrase(label) for label in order if label in found]
         joined = pl.concat_str(phrases, separator="; ", ignore_nulls=True).alias("flags")
         return pl.DataFrame(masks, orient="col").select(joined).to_series()
-
-
-def _values(frame: pl.DataFrame, name: str, is_date: bool) -> Floats:
-    """A column as floats, NaN where missing. It may be a view of the frame."""
-    if is_date:
-        return years_of(days_of(column_of(frame, name)))
-    return np.asarray(frame.get_column(name).to_numpy(), dtype=np.float64)
 
 
 def _median(values: Floats, weights: Floats | None) -> float:

@@ -64,6 +64,12 @@ def guess_roles(table: Table, decided: dict[str, Decision]) -> dict[str, Decisio
     return guessed
 
 
+def named_as_codes(name: str) -> bool:
+    """Whether whole numbers under this name would be a category, given more than two of them."""
+    parts = words(name) or [""]
+    return bool(_KEY.fullmatch(parts[-1]) or _CODE.fullmatch(parts[-1]) or _names_a_kind(parts))
+
+
 def _is_time(name: str) -> bool:
     return any(_TIME.fullmatch(word) for word in words(name))
 
@@ -141,8 +147,10 @@ def _guess_whole(
         return "number", "numbers"
     if _MEASURE.fullmatch("".join(parts)) and name != "X":  # R calls unnamed row labels X
         return "number", "numbers"
-    if is_first and levels == rows >= 20 and values[0] in (0, 1) and (values.diff() == 1).all():
-        return "identifier", "numbers the rows"
+    if is_first and levels == rows >= 20:
+        ahead = values - pl.Series(table.row_numbers())
+        if ahead[0] in (0, 1) and (ahead == ahead[0]).all():
+            return "identifier", "numbers the rows"
 
     is_kind = _names_a_kind(parts)
     low, high = cast(int, values.min()), cast(int, values.max())

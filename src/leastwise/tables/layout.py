@@ -1,7 +1,7 @@
 """Finding the table in a sheet of cells: titles, header, units, empty rows, footnotes, totals."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -140,16 +140,26 @@ def _is_numbered_header(rows: Sequence[Record]) -> bool:
     return "0" not in rows[0][1] or any("." in cell for cell in below)
 
 
-def apply_layout(table: Table, layout: Layout, keep_gaps: bool) -> Table:
+def used_columns(frame: pl.DataFrame, layout: Layout, separator: str | None) -> list[int]:
+    """The columns that have a name or a value. Without a header, those between them count too."""
+    header = (layout.header or []) + [""] * frame.width
+    used = [j for j, cells in enumerate(frame) if header[j] or cells.count()]
+    if layout.header is None and used:
+        return list(range(used[0] if separator in (None, "|") else 0, used[-1] + 1))
+    return used
+
+
+def apply_layout(
+    table: Table, layout: Layout, keep_gaps: bool, used: list[int] | None = None, final: bool = True
+) -> Table:
     """Name the columns of the rows below the header, and trim what is not data.
 
-    With `keep_gaps`, an empty row between others stays as a row of missing values.
+    With `keep_gaps`, an empty row between others stays as a row of missing values. A batch is
+    told the `used` columns of its file, and whether it is the `final` one.
     """
     width = table.frame.width
     header = (layout.header or []) + [""] * width
-    used = [j for j, cells in enumerate(table.frame) if header[j] or cells.count()]
-    if layout.header is None and used:
-        used = list(range(used[0] if table.separator in (None, "|") else 0, used[-1] + 1))
+    used = used_columns(table.frame, layout, table.separator) if used is None else used
     given = [header[j] for j in used]
     names = distinct_names(given) if layout.header else positional_names(len(used))
     frame = pl.DataFrame(
@@ -163,7 +173,7 @@ def apply_layout(table: Table, layout: Layout, keep_gaps: bool) -> Table:
         return table
 
     lone_values = keep_gaps and width == 1 and table.separator
-    if not lone_values and all(cells.has_nulls() for cells in frame):
+    if not lone_values and (final or not keep_gaps) and all(cells.has_nulls() for cells in frame):
         filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy()
         keep = np.maximum.accumulate(filled[::-1])[::-1] if keep_gaps else filled
         if not keep.all():
@@ -171,7 +181,7 @@ def apply_layout(table: Table, layout: Layout, keep_gaps: bool) -> Table:
             table = table.keeping(keep).noting(
                 f"Skipped empty rows: {(~keep).sum():,}, from {first}."
             )
-    return _without_footnotes(table)
+    return _without_footnotes(table) if final else table
 
 
 def _without_footnotes(table: Table) -> Table:
@@ -196,8 +206,25 @@ def _without_footnotes(table: Table) -> Table:
     return table
 
 
-def ends_in_totals(table: Table, predicting: bool) -> bool:
-    """Whether a typed table's last row is to be dropped. Raises where that is unclear."""
+def may_end_in_totals(table: Table) -> bool:
+    """Whether the last rows of a large table, typed, give cause to add up all of them."""
+    frame, numbers, beyond = table.frame, 0, 0
+    for name, value in zip(frame.columns, frame.row(-1), strict=True):
+        if isinstance(value, str) and _TOTAL.fullmatch(value):
+            return True
+        if isinstance(value, int | float):
+            numbers += 1
+            beyond += not (column_of(frame, name).head(-1).abs() >= abs(value)).any()
+    return 2 * beyond > numbers
+
+
+def ends_in_totals(
+    table: Table, predicting: bool, sum_above: Callable[[str], float] | None = None
+) -> bool:
+    """Whether a typed table's last row is to be dropped. Raises where that is unclear.
+
+    `sum_above` gives a column's sum over the other rows, if the table holds only the last ones.
+    """
     frame, last = table.frame, table.frame.height - 1
     if table.options.totals or table.lines is None or last < 2:
         return table.options.totals == "drop"
@@ -208,7 +235,7 @@ def ends_in_totals(table: Table, predicting: bool) -> bool:
             label = value
         elif isinstance(value, int | float):
             numbers += 1
-            total = float(above.cast(pl.Float64).sum())
+            total = sum_above(name) if sum_above else float(above.cast(pl.Float64).sum())
             # The cells may have been rounded after they were added up.
             if value and abs(value - total) <= 1e-3 * abs(total):
                 sums += (above != 0).sum() >= (2 if label else 4)

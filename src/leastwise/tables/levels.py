@@ -36,6 +36,20 @@ def _distinct(values: pl.Series) -> tuple[list[str], Indices]:
     return [cell.strip() for cell in distinct.to_list()], codes.astype(np.intp)
 
 
+LevelCounts = dict[str, tuple[int, float]]
+"""Each level's rows and weight."""
+
+
+def count_levels(values: pl.Series, weights: Floats | None) -> LevelCounts:
+    levels, places = _distinct(values)
+    counts: LevelCounts = {}
+    rows, masses = np.bincount(places).tolist(), np.bincount(places, weights).tolist()
+    for level, count, mass in zip(levels, rows, masses, strict=True):
+        before = counts.get(level, (0, 0.0))
+        counts[level] = before[0] + count, before[1] + mass
+    return counts
+
+
 class Levels(msgspec.Struct, frozen=True):
     """A category's slots: one for each kept level, and a last one for the pooled levels if any."""
 
@@ -45,12 +59,9 @@ class Levels(msgspec.Struct, frozen=True):
     neutral: tuple[float, ...]  # an unseen level's share in each slot
 
     @classmethod
-    def fit(cls, column: str, values: pl.Series, weights: Floats | None) -> "Levels":
-        levels, places = _distinct(values)
-        rows: dict[str, int] = defaultdict(int)
-        for level, count in zip(levels, np.bincount(places).tolist(), strict=True):
-            rows[level] += count
-        enough = min(5, max(2, len(values) // 50))
+    def fit(cls, column: str, counts: LevelCounts) -> "Levels":
+        rows = {level: count for level, (count, _) in counts.items()}
+        enough = min(5, max(2, sum(rows.values()) // 50))
 
         # Spellings that are each common, such as AA and Aa, stay apart. A rare one joins the rest.
         spellings = defaultdict(list)
@@ -66,8 +77,11 @@ class Levels(msgspec.Struct, frozen=True):
         kept, pooled = tuple(sorted(ranked[:count])), tuple(sorted(ranked[count:]))
         if sum(rows[level] for level in pooled) >= enough:
             return cls(column, kept, pooled, (0.0,) * count + (1.0,))
-        slots = cls(column, kept, pooled, ())._slots_of(levels)[places]
-        shares = np.bincount(slots, weights, minlength=count + bool(pooled))
+        levels = sorted(counts)
+        slots = cls(column, kept, pooled, ())._slots_of(levels)
+        shares = np.bincount(
+            slots, [counts[level][1] for level in levels], minlength=count + bool(pooled)
+        )
         return cls(column, kept, pooled, tuple((shares / shares.sum()).tolist()))
 
     def _slots_of(self, levels: list[str]) -> Indices:

@@ -1,5 +1,6 @@
 """From a file or a frame to a typed table."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import polars as pl
 
 from leastwise.errors import InputError
 from leastwise.tables.cells import Typist, with_columns
-from leastwise.tables.layout import ends_in_totals
+from leastwise.tables.layout import HEAD_ROWS, ends_in_totals, may_end_in_totals
 from leastwise.tables.matrices import choose_array, oriented, positions
 from leastwise.tables.names import listing, match_names
 from leastwise.tables.plan import ColumnPlan
@@ -55,18 +56,37 @@ def typed_table(cells: Table, like: ColumnPlan | None) -> Table:
     if like is not None:
         missing = (*like.missing, *cells.options.missing)
         cells = replace(_matched(cells, like), options=replace(cells.options, missing=missing))
-    table = _typed(cells, like)
+    table = type_columns(cells, like)
     if ends_in_totals(table, predicting=like is not None):
-        last = cells.frame.height - 1
-        cells = cells.noting(f"Skipped the totals row, {cells.line(last)}.")
-        table = _typed(cells.keeping(np.arange(last + 1) < last), like)
+        table = type_columns(_without_last(cells), like)
     for name in like.inputs if like else ():
         if name in table.problems:
             raise InputError(table.problems[name])
     return table
 
 
-def _typed(cells: Table, like: ColumnPlan | None) -> Table:
+def without_totals(
+    cells: Table, predicting: bool, sum_above: Callable[[str], float] | None = None
+) -> Table:
+    """A file's last batch, less any totals row. `sum_above` is for a file with other batches."""
+    if cells.options.totals or cells.lines is None:
+        return _without_last(cells) if cells.options.totals == "drop" else cells
+    end = replace(cells, frame=cells.frame.tail(HEAD_ROWS), lines=cells.lines[-HEAD_ROWS:])
+    end = type_columns(end, None)
+    if cells.frame.height > HEAD_ROWS or sum_above:
+        if not may_end_in_totals(end):
+            return cells
+        end = end if sum_above else type_columns(cells, None)
+    return _without_last(cells) if ends_in_totals(end, predicting, sum_above) else cells
+
+
+def _without_last(cells: Table) -> Table:
+    last = cells.frame.height - 1
+    cells = cells.noting(f"Skipped the totals row, {cells.line(last)}.")
+    return cells.keeping(np.arange(last + 1) < last)
+
+
+def type_columns(cells: Table, like: ColumnPlan | None) -> Table:
     typist, present = Typist(cells), dict.fromkeys(cells.frame.columns)
     if like is None:
         return with_columns(cells, {name: typist.infer(name) for name in present})

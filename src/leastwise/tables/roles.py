@@ -8,7 +8,7 @@ import polars as pl
 from leastwise.errors import InputError
 from leastwise.linalg.arrays import Floats
 from leastwise.tables.cells import Typist
-from leastwise.tables.guessing import guess_roles
+from leastwise.tables.guessing import Decision, guess_roles
 from leastwise.tables.limits import MAX_LEVELS
 from leastwise.tables.names import find_name, quote
 from leastwise.tables.plan import Column, ColumnPlan, Role, Spelling
@@ -59,6 +59,33 @@ def plan_columns(
     Without a target nothing will be fitted, so an unreadable column is only marked as ignored.
     """
     frame = table.frame
+    decided, target, time = given_roles(table, target, overrides)
+    guessed = guess_roles(table, decided)
+    columns = []
+    for name in frame.columns:
+        role, reason = decided.get(name) or guessed[name]
+        if name in table.problems and name in guessed and role == "number":
+            if target is not None:
+                raise unreadable(table, name)
+            role, reason = "ignored", table.problems[name].partition(f"{quote(name)}: ")[2]
+        if role == "category" and column_of(frame, name).n_unique() > MAX_LEVELS:
+            raise too_many_levels(name)
+        columns.append(Column(name, role, reason, table.spellings.get(name, Spelling())))
+    plan = ColumnPlan(target, tuple(columns), time, table.options.missing, table.transposed)
+    if target is not None and not plan.inputs:
+        unused = "; ".join(f"{quote(c.name)}: {c.reason}" for c in columns[:8] if c.name != target)
+        raise InputError(
+            f"{table.source} has no column to predict {quote(target)} from"
+            + (f" ({unused}). Name one with --numeric or --categorical." if unused else ".")
+        )
+    return plan
+
+
+def given_roles(
+    table: Table, target: str | None, overrides: ColumnOverrides
+) -> tuple[dict[str, Decision], str | None, str | None]:
+    """The roles that the user gave, and the table's own names for the target and the time."""
+    frame = table.frame
 
     def find(name: str, flag: str) -> str:
         return find_name(name, frame.columns, f"--{flag}", table.source, "column")
@@ -71,7 +98,9 @@ def plan_columns(
             other = flags.setdefault(name := find(name, flag), flag)
             if other != flag:
                 raise InputError(f"Column {quote(name)} is given to both --{other} and --{flag}.")
-    decided = {name: (_ROLE_OF[flag], f"set by --{flag}") for name, flag in flags.items()}
+    decided: dict[str, Decision] = {
+        name: (_ROLE_OF[flag], f"set by --{flag}") for name, flag in flags.items()
+    }
     target = None if target is None else find(target, "target")
     if target is not None:
         decided[target] = ("target", "to be predicted")
@@ -81,32 +110,7 @@ def plan_columns(
         is_number = frame.schema[time].is_numeric() or flags.get(time) == "numeric"
         role: Role = "number" if is_number and flags.get(time) != "dates" else "date"
         decided[time] = (role, "set by --time")
-
-    guessed = guess_roles(table, decided)
-    columns = []
-    for name in frame.columns:
-        role, reason = decided.get(name) or guessed[name]
-        if name in table.problems and name in guessed and role == "number":
-            if target is not None:
-                raise InputError(
-                    f"{table.problems[name]} To use the column in another way, pass "
-                    f"--categorical or --ignore with {quote(name)}."
-                )
-            role, reason = "ignored", table.problems[name].partition(f"{quote(name)}: ")[2]
-        if role == "category" and column_of(frame, name).n_unique() > MAX_LEVELS:
-            raise InputError(
-                f"Column {quote(name)} has more than {MAX_LEVELS:,} levels, the limit for a "
-                "category. Pass it to --ignore or --identifiers."
-            )
-        columns.append(Column(name, role, reason, table.spellings.get(name, Spelling())))
-    plan = ColumnPlan(target, tuple(columns), time, table.options.missing, table.transposed)
-    if target is not None and not plan.inputs:
-        unused = "; ".join(f"{quote(c.name)}: {c.reason}" for c in columns[:8] if c.name != target)
-        raise InputError(
-            f"{table.source} has no column to predict {quote(target)} from"
-            + (f" ({unused}). Name one with --numeric or --categorical." if unused else ".")
-        )
-    return plan
+    return decided, target, time
 
 
 def planned_frame(table: Table, plan: ColumnPlan) -> pl.DataFrame:
@@ -134,19 +138,20 @@ def planned_frame(table: Table, plan: ColumnPlan) -> pl.DataFrame:
 
 
 def labelled_rows(
-    table: Table, plan: ColumnPlan
+    table: Table, plan: ColumnPlan, whole: bool = True
 ) -> tuple[pl.DataFrame, Floats, Floats | None, int]:
     """The rows that have a target, that target, their weights as given, and the count dropped.
 
-    The weights are None if the plan has none, or if this table lacks their column.
+    The weights are None if the plan has none, or if this table lacks their column. A batch,
+    unlike a `whole` table, may have no such row.
     """
     if plan.target is None or plan.target not in table.frame.columns:
         wanted = "" if plan.target is None else f" {quote(plan.target)}"
         raise InputError(f"{table.source} lacks the target column{wanted}. Name it with --target.")
     frame = planned_frame(table, plan)
     labelled = column_of(frame, plan.target).is_not_null()
-    if not labelled.any():
-        raise InputError(f"{table.source}: the target {quote(plan.target)} has no values.")
+    if whole and not labelled.any():
+        raise no_targets(table.source, plan)
 
     def refuse(name: str, wrong: pl.Series, what: str) -> None:
         if (wrong := wrong.fill_null(True) & labelled).any():
@@ -169,6 +174,28 @@ def labelled_rows(
     weights = None
     if weighted is not None:
         weights = np.asarray(frame.get_column(weighted).to_numpy(), dtype=np.float64)
-        if not weights.any():
-            raise InputError(f"{table.source}: every weight in {quote(weighted)} is zero.")
+        if whole and not weights.any():
+            raise no_weights(table.source, plan)
     return frame, y, weights, dropped
+
+
+def unreadable(table: Table, name: str) -> InputError:
+    return InputError(
+        f"{table.problems[name]} To use the column in another way, pass "
+        f"--categorical or --ignore with {quote(name)}."
+    )
+
+
+def no_targets(source: str, plan: ColumnPlan) -> InputError:
+    return InputError(f"{source}: the target {quote(plan.target)} has no values.")
+
+
+def no_weights(source: str, plan: ColumnPlan) -> InputError:
+    return InputError(f"{source}: every weight in {quote(plan.weights)} is zero.")
+
+
+def too_many_levels(name: str) -> InputError:
+    return InputError(
+        f"Column {quote(name)} has more than {MAX_LEVELS:,} levels, the limit for a "
+        "category. Pass it to --ignore or --identifiers."
+    )

@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import os
+import re
 import sys
 import zipfile
 import zlib
@@ -12,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
@@ -26,11 +27,13 @@ from leastwise.tables.plan import ColumnPlan
 from leastwise.tables.table import ReadOptions, Table
 
 Source = Any  # a path, "-", a pandas or Polars frame, or an array; pandas is never imported
-_UNPACK: dict[bytes, Callable[[bytes], bytes]] = {
-    b"\x1f\x8b": gzip.decompress,
-    b"BZh91AY": bz2.decompress,
-    b"\xfd7zXZ": lzma.decompress,
+_UNPACK: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh.1AY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
 }
+# Past these sizes, a file is read in batches. A packed file may hold many times its size.
+_LARGE_BYTES, _LARGE_PACKED_BYTES, _LARGE_CELLS = 32 << 20, 2 << 20, 8_000_000
 
 
 @dataclass(frozen=True)
@@ -48,9 +51,9 @@ def open_source(
     if isinstance(source, np.ndarray):
         return Arrays({"array": source}, "the array")
     if not isinstance(source, str | os.PathLike):
-        return _from_frame(source, "the table", options)
+        return from_frame(source, "the table", options)
     name = "standard input" if source == "-" else os.fspath(source)
-    with _reading(name):
+    with file_errors(name):
         path = Path(source).expanduser()
         if source == "-":
             data: Path | bytes = sys.stdin.buffer.read()
@@ -59,8 +62,48 @@ def open_source(
         return _open_file(data, name, options, like, keep_gaps)
 
 
+def wants_batches(source: Source, options: ReadOptions, on_cluster: bool = False) -> bool:
+    """Whether a source is many files, is not yet computed, or may be too large to read whole."""
+    if not isinstance(source, str | os.PathLike):
+        return isinstance(source, pl.LazyFrame) or hasattr(source, "to_delayed")
+    path = Path(source).expanduser()
+    with file_errors(os.fspath(source)):
+        if not path.is_file():
+            return path.is_dir() or (not path.exists() and bool(re.search(r"[*?[]", str(path))))
+        if options.samples == "columns":
+            return False
+        with path.open("rb") as file:
+            magic = file.read(16)
+        packed = unpacker(magic) or magic.startswith(b"PK")
+        if on_cluster or path.stat().st_size > (_LARGE_PACKED_BYTES if packed else _LARGE_BYTES):
+            return True
+    if not is_columnar(magic):
+        return False
+    with format_errors(os.fspath(source), "Parquet or Arrow"):
+        frame = scan_columnar(path, magic)
+        return frame.select(pl.len()).collect().item() * len(frame.collect_schema()) > _LARGE_CELLS
+
+
+def unpacker(magic: bytes) -> Callable[[IO[bytes]], Any] | None:
+    """What opens a file that begins with these bytes, if it is compressed."""
+    return next((unpack for start, unpack in _UNPACK.items() if re.match(start, magic)), None)
+
+
+def is_columnar(magic: bytes) -> bool:
+    return magic.startswith((b"PAR1\x15", b"ARROW1"))
+
+
+def scan_columnar(path: Path, magic: bytes) -> pl.LazyFrame:
+    scan = pl.scan_parquet if magic.startswith(b"PAR1") else pl.scan_ipc
+    return scan(path.absolute(), glob=False, hive_partitioning=False)
+
+
+def zip_members(archive: zipfile.ZipFile) -> list[str]:
+    return [name for name in archive.namelist() if name[-1] != "/" and "__MACOSX" not in name]
+
+
 @contextmanager
-def _reading(name: str) -> Iterator[None]:
+def file_errors(name: str) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError as error:
@@ -71,7 +114,7 @@ def _reading(name: str) -> Iterator[None]:
 
 
 @contextmanager
-def _damaged(name: str, kind: str) -> Iterator[None]:
+def format_errors(name: str, kind: str) -> Iterator[None]:
     """Readers of binary formats raise errors of many types on a damaged file."""
     try:
         yield
@@ -88,26 +131,23 @@ def _open_file(
     with io.BytesIO(data) if isinstance(data, bytes) else data.open("rb") as file:
         magic = file.read(16)
         file.seek(0)
-        if magic.startswith(b"BZh") and magic[4:7] == b"1AY":
-            magic = b"BZh91AY"  # the fourth byte is the block size
-        for signature, unpack in _UNPACK.items():
-            if magic.startswith(signature):
-                return _open_file(unpack(file.read()), name, options, like, keep_gaps)
+        if unpack := unpacker(magic):
+            return _open_file(unpack(file).read(), name, options, like, keep_gaps)
         if magic.startswith(b"\x28\xb5\x2f\xfd"):
             raise InputError(f"{name} is compressed with zstd. Pipe it in: zstd -dc FILE | ... -")
-        if magic.startswith((b"PAR1\x15", b"ARROW1")):
-            with _damaged(name, "Parquet or Arrow"):
+        if is_columnar(magic):
+            with format_errors(name, "Parquet or Arrow"):
                 read = pl.read_parquet if magic.startswith(b"PAR1") else pl.read_ipc
-                return _from_frame(read(file), name, options)
+                return from_frame(read(file), name, options)
         if magic.startswith(b"\x93NUMPY"):
-            with _damaged(name, "a NumPy array"):
+            with format_errors(name, "a NumPy array"):
                 return Arrays({"array": np.load(file, allow_pickle=False)}, name)
         if magic.startswith(b"MATLAB ") or name.lower().endswith(".mat"):
             return _read_matlab(file, magic, name)
         members = []
         if magic.startswith(b"PK\x03\x04"):
-            with _damaged(name, "a zip archive"), zipfile.ZipFile(file) as archive:
-                members = [m for m in archive.namelist() if m[-1] != "/" and "__MACOSX" not in m]
+            with format_errors(name, "a zip archive"), zipfile.ZipFile(file) as archive:
+                members = zip_members(archive)
                 if all(member.endswith(".npy") for member in members):
                     file.seek(0)
                     return Arrays(dict(np.load(file, allow_pickle=False)), name)
@@ -126,7 +166,7 @@ def _read_matlab(file: Any, magic: bytes, name: str) -> Arrays:
 
     if magic.startswith(b"MATLAB 7.3"):
         raise InputError(f"{name} is in MATLAB's 7.3 format. Save it again with save -v7.")
-    with _damaged(name, "a MATLAB file"):
+    with format_errors(name, "a MATLAB file"):
         content = {key: value for key, value in loadmat(file).items() if key[:2] != "__"}
     dense = {key: a.toarray() if hasattr(a, "toarray") else a for key, a in content.items()}
     return Arrays(dense, name)
@@ -137,7 +177,7 @@ def _read_workbook(
 ) -> Table:
     import fastexcel
 
-    with _damaged(name, "a workbook"):
+    with format_errors(name, "a workbook"):
         book = fastexcel.read_excel(data if isinstance(data, bytes) else data.read_bytes())
         sheets = book.sheet_names
         chosen = sheets
@@ -193,7 +233,7 @@ def _full_digits(text: pl.Series, numbers: pl.Series, decimal: str) -> pl.Series
     return exact.zip_with(rounded.fill_null(False), text).alias(text.name)
 
 
-def _from_frame(frame: Any, name: str, options: ReadOptions) -> Table:
+def from_frame(frame: Any, name: str, options: ReadOptions) -> Table:
     if isinstance(frame, pl.LazyFrame):
         frame = frame.collect()
     if type(frame).__module__.startswith("pandas") and hasattr(frame, "to_frame"):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
+import numpy as np
 import polars as pl
 
 from leastwise.errors import InputError
@@ -69,10 +70,19 @@ class Table:
     options: ReadOptions = DEFAULT_OPTIONS
     spellings: dict[str, Spelling] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
+    rows_above: int = 0  # for a batch without `lines`: how many rows of its source precede it
 
     def line(self, row: int) -> str:
         """Such as "line 7", for a row of the frame counted from 0."""
-        return f"{self.line_word} {row + 1 if self.lines is None else self.lines[row]}"
+        number = self.rows_above + row + 1 if self.lines is None else self.lines[row]
+        return f"{self.line_word} {number}"
+
+    def lines_of(self, rows: Indices) -> Indices:
+        return self.rows_above + rows + 1 if self.lines is None else self.lines[rows]
+
+    def row_numbers(self) -> Indices:
+        """Each row's position in the table that it belongs to."""
+        return np.arange(self.frame.height)
 
     def place(self, row: int) -> str:
         """Such as "sales.csv, line 7"."""
@@ -88,8 +98,22 @@ class Table:
         return replace(self, notes=self.notes + notes)
 
     def keeping(self, rows: Mask) -> Self:
-        lines = rows.nonzero()[0] + 1 if self.lines is None else self.lines[rows]
+        lines = self.lines_of(rows.nonzero()[0])
         return replace(self, frame=self.frame.filter(pl.Series(rows)), lines=lines)
+
+
+@dataclass(frozen=True)
+class Excerpt(Table):
+    """Rows from anywhere in a large table, or from several files, that know their places."""
+
+    places: pl.DataFrame = field(default_factory=pl.DataFrame)  # number, source, word and line
+
+    def line(self, row: int) -> str:
+        _, source, word, line = self.places.row(row)
+        return f"{word} {line}" + f" of {source}" * (source != self.source)
+
+    def row_numbers(self) -> Indices:
+        return self.places.to_series().to_numpy()
 
 
 @dataclass(frozen=True)

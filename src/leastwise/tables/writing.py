@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,16 +17,22 @@ _NUMBER = r"^[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?$"
 
 
 @contextmanager
+def write_errors(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write {os.fspath(path)}: {error.strerror or error}.") from error
+
+
+@contextmanager
 def atomic_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once it is complete. Its folder is created."""
-    try:
+    with write_errors(path):
         if Path(path).exists() and not Path(path).is_file():  # a pipe or a device stays one
             with open(path, "wb") as file:
                 yield file
             return
-        final = Path(path).resolve()
-        final.parent.mkdir(parents=True, exist_ok=True)
-        draft = final.with_name(f".{final.name[:50]}.{secrets.token_hex(4)}.part")
+        final, draft = _draft_of(path)
         try:
             with draft.open("xb") as file:
                 if final.exists():
@@ -36,8 +43,39 @@ def atomic_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             draft.replace(final)
         finally:
             draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot write {os.fspath(path)}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def atomic_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A folder that appears as `path` only once it is complete. It replaces nothing."""
+    with write_errors(path):
+        if Path(path).exists() and (not Path(path).is_dir() or any(Path(path).iterdir())):
+            raise InputError(
+                f"{os.fspath(path)} exists, and is not an empty folder. Remove it, or name another."
+            )
+        final, draft = _draft_of(path)
+        try:
+            draft.mkdir()
+            yield draft
+            if final.exists():
+                final.rmdir()
+            draft.rename(final)
+        finally:
+            # Workers may still be writing. Under another name, they can add nothing to it.
+            with suppress(OSError):
+                draft = draft.rename(draft.with_suffix(".old"))
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+def part_name(position: int, count: int) -> str:
+    """Names that sort in the order of the rows."""
+    return f"part-{position:0{max(5, len(str(count)))}}.csv"
+
+
+def _draft_of(path: str | os.PathLike[str]) -> tuple[Path, Path]:
+    final = Path(path).resolve()
+    final.parent.mkdir(parents=True, exist_ok=True)
+    return final, final.with_name(f".{final.name[:50]}.{secrets.token_hex(4)}.part")
 
 
 def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None:

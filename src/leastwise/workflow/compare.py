@@ -10,48 +10,57 @@ from msgspec.structs import replace
 from leastwise.errors import AccuracyWarning, InputError, LeastwiseWarning
 from leastwise.estimators.training import thinned
 from leastwise.linalg.threads import parallel_map, serial_blas
-from leastwise.tables.dataset import load_dataset
+from leastwise.tables.dataset import Dataset
 from leastwise.tables.leaks import find_leaks
-from leastwise.tables.reading import Source, Table
+from leastwise.tables.plan import ColumnPlan
+from leastwise.tables.reading import Source
 from leastwise.uncertainty.conformal import HeldOut, calibrate
 from leastwise.workflow.choice import Judge, Losses
-from leastwise.workflow.contest import Progress, make_field, run_contest
-from leastwise.workflow.data import Labelled, labelled, read_training
+from leastwise.workflow.contest import make_field, run_contest
+from leastwise.workflow.data import check_target, labelled, training_rows
 from leastwise.workflow.dependence import Dependence, find_dependence
+from leastwise.workflow.large.applying import check_scorable
+from leastwise.workflow.large.fitting import fit_large
+from leastwise.workflow.large.passes import Batched, open_table, open_training
+from leastwise.workflow.large.runners import Runner, connect
+from leastwise.workflow.large.training import Large, read_large
 from leastwise.workflow.model import Model
-from leastwise.workflow.options import Options
+from leastwise.workflow.options import Options, Progress
 from leastwise.workflow.outcome import FoldModel, Outcome
 from leastwise.workflow.predictor import Encoded, encode, fit_predictor
 from leastwise.workflow.ranking import make_ranking
 from leastwise.workflow.schemes import make_scheme
+from leastwise.workflow.winner import Whole, fit_whole
 
-_MOST_SEARCH_ROWS, _FEWEST_SEARCH_ROWS = 30_000, 3000
-_SEARCH_MULTIPLY_ADDS = 1e9
 _MOST_OPTIMISM = 1.25
 
 
 def run_comparison(
     source: Source, options: Options, progress: Progress = lambda *_: None
 ) -> Outcome:
+    with connect(options.scheduler, source) as runner:
+        return _compare(source, options, runner, progress)
+
+
+def _compare(source: Source, options: Options, runner: Runner, progress: Progress) -> Outcome:
     progress("Reading", 0, 1)
-    table, data, notes = read_training(source, options)
-    test = _read_test(
-        source, data, options
-    )  # A fault in it should show before the search, not after.
-    found = find_leaks(data.frame, data.plan, data.y)
+    name, data, notes = _read_training(source, options, runner, progress)
+    sample, plan = data.sample, data.sample.plan
+    # A fault in the test set should show before the search, not after.
+    test = _read_test(source, plan, options, runner, progress)
+    found = find_leaks(sample.frame, plan, sample.y)
     with serial_blas, _accuracy_warnings(found):
-        everything = Encoded.of(data)
-        if not everything.X.shape[1]:
+        searched = data.searched
+        if not searched.X.shape[1]:
             raise InputError(
                 "No input varies from row to row, so there is nothing to predict from."
             )
         progress("Choosing the folds", 0, 1)
-        open_question = options.validation == "auto" and not (data.plan.time or data.plan.group)
-        dependence = find_dependence(data) if open_question else Dependence(None, False)
-        sample = _search_sample(data, everything.X.shape[1], options.seed)
+        open_question = options.validation == "auto" and not (plan.time or plan.group)
+        dependence = find_dependence(data.runs) if open_question else Dependence(None, False)
         contiguous = dependence.found or options.validation == "contiguous"
         scheme = make_scheme(sample, contiguous, options.folds, options.seed)
-        field = make_field(everything if sample is data else Encoded.of(sample), options, data)
+        field = make_field(searched, options, data)
         contest = run_contest(sample, scheme, field, options, progress)
 
         progress("Fitting the winner", 0, 1)
@@ -74,7 +83,7 @@ def run_comparison(
             ]
             X = encode(predictor.encoder, rows.frame)
             predictions, leverage = predictor.predict(X), predictor.leverage(X)
-            common = everything.encoder.transform(rows.frame)
+            common = data.encoder.transform(rows.frame)
             held_out = HeldOut(
                 common, predictions, rows.y - predictions, leverage, rows.row_weights()
             )
@@ -86,22 +95,19 @@ def run_comparison(
         # The winner's own held-out errors are flattered by its having won on them.
         optimism = np.clip(promised["mae"] / (ranking["mae"][0] or 1.0), 1.0, _MOST_OPTIMISM)
         calibration = replace(calibration, scores=calibration.scores * optimism)
-        if family.method == "lasso" and options.penalty is None:  # Its noise grows as √n.
-            settings = {"penalty": settings["penalty"] * (len(data) / len(sample)) ** 0.5}
-        predictor, estimator = fit_predictor(
-            everything, family, settings, options.metric, field.local_rows
-        )
-    chosen = family.method, family.features, family.log, settings
-    model = Model(*chosen, promised["rmse"], len(data), data.plan, predictor, calibration)
+        choice = family, settings, scheme, field, options
+        winner = fit_large(data, *choice) if isinstance(data, Large) else fit_whole(data, *choice)
+    chosen = family.method, family.features, family.log, winner.settings
+    model = Model(*chosen, promised["rmse"], len(data), plan, winner.predictor, calibration)
     scores = None
     if test is not None:
-        scores, left_out = model.evaluate_table(test, options.level)
-        notes += [f"Test set: {note}" for note in (*test.notes, *left_out)]
+        scores, remarks = model.score_opened(test, options.level)
+        notes += [f"Test set: {note}" for note in remarks]
     return Outcome(
-        source=table.source,
+        source=name,
         input_files=options.files(source),
         options=options,
-        data=data,
+        rows=len(data),
         sample=sample,
         dependence=dependence,
         scheme=scheme,
@@ -112,15 +118,30 @@ def run_comparison(
         ranking=ranking,
         promised=promised,
         fold_models=fold_models,
-        estimator=estimator,
+        estimator=winner.estimator,
         best=model,
         test=scores,
         reading_notes=notes,
         early_warnings=found,
+        folds_of_all_rows=winner.folds,
     )
 
 
-def _read_test(training: Source, data: Labelled, options: Options) -> Table | None:
+def _read_training(
+    source: Source, options: Options, runner: Runner, progress: Progress
+) -> tuple[str, Whole | Large, list[str]]:
+    """The table's name, its usable rows, and notes on the reading."""
+    table = open_training(source, options, runner, progress)
+    if isinstance(table, Batched):
+        check_target(table.target, table.head)
+        return table.name, *read_large(table, options)
+    data, notes = training_rows(table, options)
+    return table.table.source, Whole.of(data, options.seed), notes
+
+
+def _read_test(
+    training: Source, plan: ColumnPlan, options: Options, runner: Runner, progress: Progress
+) -> Dataset | Batched | None:
     """From a file of its own, whose arrays are named as in training, or from other arrays."""
     if options.test is None and options.test_inputs is None:
         if options.test_target is not None or options.test_target_file is not None:
@@ -129,23 +150,21 @@ def _read_test(training: Source, data: Labelled, options: Options) -> Table | No
     if options.test is None and options.test_target is None and options.test_target_file is None:
         raise InputError("--test-inputs needs --test-target, to name the array of test targets.")
     arrays = options.inputs is not None and options.test_target_file is None
-    dataset = load_dataset(
+    test = open_table(
         training if options.test is None else options.test,
+        runner,
+        progress,
         target=options.test_target or (options.target if arrays else None),
         inputs=options.test_inputs or options.inputs,
         target_file=options.test_target_file,
         options=options.reading,
-        like=data.plan,
+        like=plan,
     )
-    labelled(dataset.table, data.plan)
-    return dataset.table
-
-
-def _search_sample(data: Labelled, width: int, seed: int) -> Labelled:
-    size = int(np.clip(_SEARCH_MULTIPLY_ADDS / width**2, _FEWEST_SEARCH_ROWS, _MOST_SEARCH_ROWS))
-    if len(data) <= size:
-        return data
-    return data.take(np.sort(np.random.default_rng(seed).choice(len(data), size, replace=False)))
+    if isinstance(test, Batched):
+        check_scorable(plan, test)
+    else:
+        labelled(test.table, plan)
+    return test
 
 
 @contextmanager

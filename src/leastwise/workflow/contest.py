@@ -1,9 +1,10 @@
 """Every candidate's held-out predictions, on the same folds."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
@@ -17,17 +18,24 @@ from leastwise.text import listing
 from leastwise.workflow.data import Labelled
 from leastwise.workflow.maps import MOST_CROSSED, MOST_LOCAL
 from leastwise.workflow.methods import Family, FoldFits, Settings, make_grid
-from leastwise.workflow.options import Options
+from leastwise.workflow.options import Options, Progress
 from leastwise.workflow.predictor import Encoded, encode, needs_factor
 from leastwise.workflow.schemes import Scheme
-
-Progress = Callable[[str, int, int], None]
-"""Told the name of a stage, how many of its steps are done, and how many there are."""
 
 _MOST_COLUMNS_TO_EXPAND = 1000
 _MOST_ROBUST_CELLS = 40_000_000
 _MOST_ROBUST_TERMS = 400
 _LOCAL_MULTIPLY_ADDS = 3e9
+
+
+class AllRows(Protocol):
+    """What the search needs to know of the table that its rows were drawn from."""
+
+    def __len__(self) -> int: ...
+
+    @property
+    def least(self) -> float:
+        """The least target."""
 
 
 @dataclass(frozen=True)
@@ -64,9 +72,9 @@ class Contest:
         return self.errors[:, column].astype(np.float64) * self.unit
 
 
-def make_field(encoded: Encoded, options: Options, whole: Labelled) -> Field:
+def make_field(encoded: Encoded, options: Options, whole: AllRows) -> Field:
     """Choose the families from the shape of the rows to search, which are a sample of `whole`."""
-    (rows, width), y, all_rows, least = encoded.X.shape, encoded.data.y, len(whole), whole.y.min()
+    (rows, width), y, all_rows, least = encoded.X.shape, encoded.data.y, len(whole), whole.least
     if options.log_target and not least > 0:
         raise InputError(f"--log-target needs a positive target, but it goes down to {least:g}.")
     # Over a narrow range, a log is as good as a straight line.

@@ -32,9 +32,13 @@ class Labelled:
     def __len__(self) -> int:
         return len(self.y)
 
-    def take(self, rows: Indices) -> "Labelled":
+    def take(self, rows: Indices | slice) -> "Labelled":
         weights = None if self.weights is None else self.weights[rows]
         return Labelled(self.plan, self.frame[rows], self.y[rows], weights, self.places[rows])
+
+    @property
+    def least(self) -> float:
+        return float(self.y.min())
 
     def row_weights(self) -> Floats:
         return np.ones(len(self)) if self.weights is None else self.weights
@@ -46,20 +50,30 @@ class Labelled:
         return column_of(self.frame, name).rank("dense").to_numpy().astype(np.intp) - 1
 
 
-def labelled(table: Table, plan: ColumnPlan) -> tuple[Labelled, list[str]]:
-    """The usable rows, and a note on each kind that was left out."""
-    frame, y, weights, dropped = labelled_rows(table, plan)
+def usable_rows(table: Table, plan: ColumnPlan, whole: bool = True) -> tuple[Labelled, int, int]:
+    """The usable rows with their weights as given, and how many lack a target or a weight."""
+    frame, y, weights, unlabelled = labelled_rows(table, plan, whole)
     assert plan.target is not None
     places = column_of(table.frame, plan.target).is_not_null().arg_true().to_numpy()
-    data = Labelled(plan, frame, read_values(y, "The target"), weights, places.astype(np.intp))
-    notes = [f"Dropped {counted(dropped, 'row')} with no target."] if dropped else []
-    if weights is not None:
-        if idle := int(np.sum(weights == 0)):
-            notes.append(f"Dropped {counted(idle, 'row')} of weight zero.")
-            data = data.take(weights.nonzero()[0])
-        scaled = data.row_weights() / weights.max()
+    y = read_values(y, "The target") if len(y) else y
+    data, idle = Labelled(plan, frame, y, weights, places.astype(np.intp)), 0
+    if weights is not None and (idle := int(np.sum(weights == 0))):
+        data = data.take(weights.nonzero()[0])
+    return data, unlabelled, idle
+
+
+def dropped_notes(unlabelled: int, idle: int) -> list[str]:
+    kinds = (unlabelled, "with no target"), (idle, "of weight zero")
+    return [f"Dropped {counted(count, 'row')} {kind}." for count, kind in kinds if count]
+
+
+def labelled(table: Table, plan: ColumnPlan) -> tuple[Labelled, list[str]]:
+    """The usable rows, and a note on each kind that was left out."""
+    data, unlabelled, idle = usable_rows(table, plan)
+    if data.weights is not None:
+        scaled = data.weights / data.weights.max()
         data = replace(data, weights=read_weights(scaled / scaled.mean(), len(data)))
-    return data, notes
+    return data, dropped_notes(unlabelled, idle)
 
 
 def read_dataset(source: Source, options: Options) -> Dataset:
@@ -75,18 +89,34 @@ def read_dataset(source: Source, options: Options) -> Dataset:
 def read_training(source: Source, options: Options) -> tuple[Table, Labelled, list[str]]:
     """The table, its usable rows (in time order, if there is a time), and notes on the reading."""
     dataset = read_dataset(source, options)
-    if dataset.target is None:
-        raise InputError(
-            f"Name the column to predict with --target. {dataset.table.source} has: "
-            f"{', '.join(map(repr, dataset.table.frame.columns[:30]))}."
-        )
+    return dataset.table, *training_rows(dataset, options)
+
+
+def training_rows(dataset: Dataset, options: Options) -> tuple[Labelled, list[str]]:
+    check_target(dataset.target, dataset.table)
     plan = plan_columns(dataset.table, dataset.target, options.columns)
     data, notes = labelled(dataset.table, plan)
-    if len(data) < FEWEST_ROWS:
+    check_enough(len(data), dataset.table.source)
+    return in_time_order(data), [*dataset.table.notes, *notes]
+
+
+def check_target(target: str | None, table: Table) -> None:
+    if target is None:
         raise InputError(
-            f"{dataset.table.source} has {counted(len(data), 'usable row')}. "
+            f"Name the column to predict with --target. {table.source} has: "
+            f"{', '.join(map(repr, table.frame.columns[:30]))}."
+        )
+
+
+def check_enough(rows: int, source: str) -> None:
+    if rows < FEWEST_ROWS:
+        raise InputError(
+            f"{source} has {counted(rows, 'usable row')}. "
             f"Comparing methods on held-out rows needs at least {FEWEST_ROWS}."
         )
-    if (times := data.codes(plan.time)) is not None and np.any(np.diff(times) < 0):
-        data = data.take(np.argsort(times, kind="stable"))
-    return dataset.table, data, [*dataset.table.notes, *notes]
+
+
+def in_time_order(data: Labelled) -> Labelled:
+    if (times := data.codes(data.plan.time)) is not None and np.any(np.diff(times) < 0):
+        return data.take(np.argsort(times, kind="stable"))
+    return data

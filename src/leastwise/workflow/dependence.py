@@ -14,7 +14,7 @@ from leastwise.workflow.schemes import make_scheme
 
 THRESHOLD = 0.4
 _MOST_SECTIONS = 6
-_RUNS, _RUN_LENGTH = 20, 200
+RUNS, RUN_LENGTH = 20, 200
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,9 @@ class Dependence:
 
 
 def find_dependence(data: Labelled) -> Dependence:
-    if len(data) > _RUNS * _RUN_LENGTH:
-        starts = np.linspace(0, len(data) - _RUN_LENGTH, _RUNS).astype(np.intp)
-        data = data.take((starts[:, None] + np.arange(_RUN_LENGTH)).ravel())
+    if len(data) > RUNS * RUN_LENGTH:
+        starts = np.linspace(0, len(data) - RUN_LENGTH, RUNS).astype(np.intp)
+        data = data.take((starts[:, None] + np.arange(RUN_LENGTH)).ravel())
     if _sorted_by_target(data):
         return Dependence(None, False)
     encoded = Encoded.of(data)

@@ -1,7 +1,7 @@
 """What a comparison can be asked to do. The command's flags and `compare`'s keywords share it."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from typing import Any
@@ -14,6 +14,12 @@ from leastwise.tables.reading import ReadOptions
 from leastwise.tables.roles import ColumnOverrides
 from leastwise.text import listing
 from leastwise.uncertainty.conformal import check_level
+
+Progress = Callable[[str, int, int], None]
+"""Told the name of a stage, how many of its steps are done, and how many there are.
+
+A stage without a name is the end: results may follow on standard output.
+"""
 
 METHODS = ("least-squares", "ridge", "lasso", "robust", "bayesian", "local")
 MAPS = ("linear", "logs", "squares", "categories", "cross", "splines", "radial")
@@ -49,6 +55,7 @@ class Options:
     validation: str = "auto"
     seed: int = 0
     level: float = 0.9
+    scheduler: Any = None
     reading: ReadOptions = field(default_factory=ReadOptions)
     columns: ColumnOverrides = field(default_factory=ColumnOverrides)
 

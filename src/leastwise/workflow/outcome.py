@@ -16,6 +16,7 @@ from leastwise.workflow.choice import Judge, Pick
 from leastwise.workflow.contest import Contest, Field
 from leastwise.workflow.data import Labelled
 from leastwise.workflow.dependence import Dependence
+from leastwise.workflow.large.summary import BatchedFit
 from leastwise.workflow.methods import Family
 from leastwise.workflow.model import Model
 from leastwise.workflow.options import Options
@@ -56,12 +57,12 @@ class FoldModel:
 
 @dataclass(frozen=True, repr=False)
 class Outcome:
-    """`sample` is what the search saw: `data` itself, or a random part of a large table."""
+    """`sample` is what the search saw: all the usable `rows`, or a random part of them."""
 
     source: str
     input_files: list[str]
     options: Options
-    data: Labelled
+    rows: int
     sample: Labelled
     dependence: Dependence
     scheme: Scheme
@@ -77,6 +78,7 @@ class Outcome:
     test: dict[str, float] | None
     reading_notes: list[str]
     early_warnings: list[str]
+    folds_of_all_rows: int = 0
 
     @property
     def validation(self) -> dict[str, Any]:
@@ -84,7 +86,7 @@ class Outcome:
             "scheme": self.scheme.name,
             "description": self.scheme.description,
             "folds": len(self.scheme.folds),
-            "rows": len(self.data),
+            "rows": self.rows,
             "rows_searched": len(self.sample),
             "candidates": int(self.contest.starts[-1]) - 1,
             "metric": self.options.metric,
@@ -96,13 +98,13 @@ class Outcome:
 
     @property
     def columns(self) -> pl.DataFrame:
-        rows = [(column.name, column.role, column.reason) for column in self.data.plan.columns]
+        rows = [(column.name, column.role, column.reason) for column in self.sample.plan.columns]
         return pl.DataFrame(rows, ["name", "role", "reason"], orient="row")
 
     @cached_property
     def verdict(self) -> list[str]:
         """The result, in plain sentences."""
-        metric, target = self.options.metric, repr(self.data.plan.target)
+        metric, target = self.options.metric, repr(self.sample.plan.target)
         name, promised = metric.upper(), self.promised[metric]
         if self.best.method == "mean":
             sentences = [
@@ -151,10 +153,8 @@ class Outcome:
                 "beats every model. Add earlier values of the target as inputs, or predict its "
                 "change."
             )
-        if len(self.data) < _FEW_ROWS:
-            found.append(
-                f"With {len(self.data)} rows, the ranking and the promise are rough. Add rows."
-            )
+        if self.rows < _FEW_ROWS:
+            found.append(f"With {self.rows} rows, the ranking and the promise are rough. Add rows.")
         elif (
             self.scheme.name == "grouped"
             and (groups := len(np.unique(self.scheme.units))) < _FEW_GROUPS
@@ -177,11 +177,13 @@ class Outcome:
     def notes(self) -> list[str]:
         """What was skipped, assumed or sampled."""
         notes = [*self.reading_notes, *self.field.notes]
-        if self.sample is not self.data:
+        if len(self.sample) < self.rows:
+            fitted = "a sample again" if self.best.method == "local" else "all rows"
+            tuned = f", with its penalty tuned on {self.folds_of_all_rows} folds of them"
             notes.append(
-                f"The search and the intervals used a random sample of {len(self.sample):,} of "
-                f"{len(self.data):,} rows, for their cost. The winner was then fitted on "
-                f"{'a sample again' if self.best.method == 'local' else 'all rows'}."
+                f"The search, the feature map, the intervals and the plots used a random sample of "
+                f"{len(self.sample):,} of {self.rows:,} rows, for their cost. The winner was then "
+                f"fitted on {fitted}{tuned * bool(self.folds_of_all_rows)}."
             )
         if self.best.method == "local":
             notes.append(
@@ -199,7 +201,7 @@ class Outcome:
     def as_dict(self) -> dict[str, Any]:
         """What `leastwise fit --json` prints."""
         return {
-            "target": self.data.plan.target,
+            "target": self.sample.plan.target,
             "verdict": " ".join(self.verdict),
             "ranking": self.ranking.to_dicts(),
             "validation": self.validation,
@@ -221,6 +223,7 @@ class Outcome:
             self.best.method in ("least-squares", "robust")
             and self.scheme.ordered
             and not self.sample.plan.group
+            and not isinstance(estimator, BatchedFit)
         ):
             return estimator.summary("serial")
         return estimator.summary()

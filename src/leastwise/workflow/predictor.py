@@ -1,6 +1,6 @@
 """Everything learned from one set of training rows, from the encoding to the fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import msgspec
@@ -24,6 +24,7 @@ from leastwise.workflow.maps import Survey, View
 from leastwise.workflow.methods import ESTIMATORS, Family, Settings
 
 _FACTOR_ROWS = 50_000
+REACH_SHRINKAGE = 0.05
 
 
 class Predictor(msgspec.Struct, frozen=True):
@@ -48,12 +49,16 @@ class Predictor(msgspec.Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Encoded:
-    """Training rows as numbers, with the target on one scale."""
+    """Training rows as numbers, with the target on one scale.
+
+    If they are a sample of the rows that the encoder knows, `ends` is the target's range there.
+    """
 
     data: Labelled
     encoder: Encoder
     X: Floats
     log: bool = False
+    ends: tuple[float, float] | None = None
 
     @classmethod
     def of(cls, data: Labelled) -> "Encoded":
@@ -62,11 +67,11 @@ class Encoded:
         return cls(data, encoder, X)
 
     def on_scale(self, log: bool) -> "Encoded":
-        return self if log == self.log else Encoded(self.data, self.encoder, self.X, log)
+        return self if log == self.log else replace(self, log=log)
 
     @cached_property
     def guard(self) -> Guard:
-        return Guard.fit(self.encoder.terms, self.data.y, self.log)
+        return Guard.fit(self.encoder.terms, np.array(self.ends or self.data.y), self.log)
 
     @cached_property
     def survey(self) -> Survey:
@@ -96,11 +101,19 @@ class Encoded:
 def encode(encoder: Encoder, frame: pl.DataFrame) -> Floats:
     X = encoder.transform(frame)
     if X.size and max(X.max(), -X.min()) > LARGEST:
-        source = encoder.terms[int(np.abs(X).max(axis=0).argmax())].source
-        raise InputError(
-            f"Column {source!r} has a value beyond {LARGEST:g}. Correct or rescale it."
-        )
+        raise _too_large(encoder.terms[int(np.abs(X).max(axis=0).argmax())].source)
     return X
+
+
+def check_terms(encoder: Encoder) -> None:
+    """What `encode` would find wrong with the rows that the encoder was learned from."""
+    for term in encoder.terms:
+        if max(term.high, -term.low) > LARGEST:
+            raise _too_large(term.source)
+
+
+def _too_large(column: str) -> InputError:
+    return InputError(f"Column {column!r} has a value beyond {LARGEST:g}. Correct or rescale it.")
 
 
 def needs_factor(family: Family, metric: str) -> bool:
@@ -128,5 +141,5 @@ def fit_predictor(
         curve = estimator.fit(rows.X, rows.y, rows.weights, groups).curve_
         if needs_factor(family, metric):
             factor = float(encoded.factors(curve.predict(rows.X[encoded.factor_rows])[:, None])[0])
-    reach = fit_reach(Design().prepare(encoded.survey.rows), shrinkage=0.05)
+    reach = fit_reach(Design().prepare(encoded.survey.rows), REACH_SHRINKAGE)
     return Predictor(encoded.encoder, encoded.guard, view, curve, factor, reach), estimator

@@ -11,7 +11,7 @@ from leastwise.tuning.folds import Folds, grouped_folds, labelled_folds, shuffle
 from leastwise.workflow.data import Labelled
 
 _BLOCKS = 25
-_GROUP_PARTS = 3
+GROUP_PARTS = 3
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def _forward_folds(times: Indices, groups: Indices | None, count: int, seed: int
     size = len(times)
     cuts = np.searchsorted(times, times[np.linspace(size // 2, size, count, False).astype(int)])
     edges = np.unique([*np.maximum(cuts, np.searchsorted(times, 0, "right")), size])
-    parts = [np.arange(size)] if groups is None else grouped_folds(groups, _GROUP_PARTS, seed).tests
+    parts = [np.arange(size)] if groups is None else grouped_folds(groups, GROUP_PARTS, seed).tests
     trains, tests = [], []
     for start, stop in pairwise(edges):
         for part in parts:

@@ -1,0 +1,1 @@
+"""Tables in pieces: small, picklable partitions that each read their own rows."""
