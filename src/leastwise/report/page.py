@@ -1,14 +1,78 @@
-"""The HTML report."""
+"""The HTML report: one file, with no script and nothing to fetch."""
 
+from functools import cache
 from html import escape
+from importlib.metadata import version
+from pathlib import PurePath
 
-from leastwise.report.terminal import comparison_text
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from markupsafe import Markup
+
+from leastwise.linalg.threads import serial_blas
+from leastwise.report import style
+from leastwise.report.sections import data, drivers, errors, results, tuning
+from leastwise.report.sections.wording import short
+from leastwise.text import printable
+from leastwise.workflow.diagnostics.held_out import held_out_rows
+from leastwise.workflow.diagnostics.importance import importance
 from leastwise.workflow.outcome import Outcome
 
 
 def render_page(outcome: Outcome) -> str:
-    return f'<!doctype html><meta charset="utf-8">{render_embedded(outcome)}'
+    """The same outcome always gives the same bytes."""
+    return _render(outcome, contents=True)
 
 
 def render_embedded(outcome: Outcome) -> str:
-    return f"<pre>{escape(comparison_text(outcome))}</pre>"
+    """The page in a frame, so that no style crosses to or from a notebook, nor its maths markup."""
+    # In such a frame, a link to a section would load the notebook's own address.
+    page = escape(_render(outcome, contents=False))
+    look = f"width:100%;height:720px;resize:vertical;border:1px solid {style.RULE}"
+    return f'<iframe sandbox title="leastwise report" style="{look}" srcdoc="{page}"></iframe>'
+
+
+def _render(outcome: Outcome, contents: bool) -> str:
+    with serial_blas:
+        reliance, rows = importance(outcome), held_out_rows(outcome)
+        inputs = reliance["input"].to_list()
+        sections = [
+            results.warnings([*outcome.warnings, *errors.warnings(outcome, rows)]),
+            results.ranking(outcome),
+            drivers.section(outcome, reliance),
+            errors.section(outcome, rows, inputs),
+            tuning.section(outcome),
+            data.section(outcome, inputs),
+            data.decisions(outcome),
+            results.repeating(outcome),
+        ]
+    return _template().render(
+        target=short(outcome.sample.plan.target),
+        source=PurePath(outcome.source).name,
+        verdict=outcome.verdict,
+        figures=results.key_figures(outcome),
+        sections=[section for section in sections if section.blocks],
+        contents=contents,
+        version=version("leastwise"),
+        style=style,
+    )
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=PackageLoader("leastwise.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_visible,
+    )
+    environment.filters["percent"] = lambda share: f"{100 * min(max(share, 0.0), 1.0):.1f}%"
+    return environment.get_template("page.html")
+
+
+def _visible(value: object) -> object:
+    """Control characters and changes of direction are spelt out, as they are in a terminal."""
+    if isinstance(value, str) and not isinstance(value, Markup) and not value.isprintable():
+        return printable(value)
+    return value

@@ -1,0 +1,109 @@
+"""What a section of the page is made of. The template has a macro for each `kind`.
+
+A plain string is a paragraph. Every string is text: nothing here is ever read as markup.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from leastwise.report.charts import Chart
+from leastwise.report.style import BLUE
+
+
+@dataclass(frozen=True)
+class Heading:
+    kind: ClassVar[str] = "heading"
+    text: str
+
+
+@dataclass(frozen=True)
+class Aside:
+    """Small print on how to read what stands above it."""
+
+    kind: ClassVar[str] = "aside"
+    text: str
+
+
+@dataclass(frozen=True)
+class Code:
+    kind: ClassVar[str] = "code"
+    text: str
+
+
+@dataclass(frozen=True)
+class Bullets:
+    kind: ClassVar[str] = "bullets"
+    entries: Sequence[str]
+    warning: bool = False
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A table's cell with a second line, or with a tag beside it."""
+
+    text: str
+    detail: str = ""
+    tag: str = ""
+
+
+@dataclass(frozen=True)
+class Bar:
+    """A table's cell that draws a bar from `start` to `end`. All places are shares of its width."""
+
+    alt: str
+    end: float
+    whisker: tuple[float, float] | None = None
+    colour: str = BLUE
+    start: float = 0.0
+    guide: float | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """`layout` has a letter for each column: t for text, n for a number and b for a bar."""
+
+    kind: ClassVar[str] = "table"
+    header: Sequence[str]
+    layout: str
+    rows: Sequence[Sequence[str | Cell | Bar]]
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """Charts side by side, as many as fit. `size` is "small", "medium" or "large"."""
+
+    kind: ClassVar[str] = "gallery"
+    charts: Sequence[Chart]
+    size: str = "medium"
+
+
+@dataclass(frozen=True)
+class Folded:
+    """Blocks that open on a click, and in print."""
+
+    kind: ClassVar[str] = "folded"
+    summary: str
+    blocks: Sequence["Block"]
+
+
+Block = str | Heading | Aside | Code | Bullets | Table | Gallery | Folded
+
+
+@dataclass(frozen=True)
+class Section:
+    """`anchor` names it in the page's contents."""
+
+    anchor: str
+    title: str
+    blocks: Sequence[Block]
+
+
+def folded_after(table: Table, shown: int, noun: str) -> list[Block]:
+    """A long table's first rows, with the rest folded away."""
+    if len(table.rows) <= shown + 3:
+        return [table]
+    first, rest = (
+        Table(table.header, table.layout, rows) for rows in (table.rows[:shown], table.rows[shown:])
+    )
+    return [first, Folded(f"{len(rest.rows):,} more {noun}", [rest])]

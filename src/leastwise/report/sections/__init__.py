@@ -1,0 +1,1 @@
+"""The sections of the page. Each turns diagnostics into sentences, tables and charts."""

@@ -1,0 +1,141 @@
+"""The head of the page, the warnings, the ranking, and how to repeat the run."""
+
+import polars as pl
+
+from leastwise.report.blocks import Aside, Bar, Block, Bullets, Cell, Code, Folded, Section, Table
+from leastwise.report.command import reproduction
+from leastwise.report.sections.wording import (
+    capital,
+    figure,
+    method_name,
+    percentage,
+    sample_note,
+    variant,
+)
+from leastwise.report.style import BLUE, RULE, SKY
+from leastwise.text import counted
+from leastwise.workflow.choice import TIE_ERRORS, TIE_MARGIN
+from leastwise.workflow.diagnostics.search import family_scores
+from leastwise.workflow.outcome import Outcome
+
+_METRICS = {
+    "rmse": "RMSE is the root mean squared error",
+    "mae": "MAE is the mean absolute error",
+}
+
+
+def key_figures(outcome: Outcome) -> list[Cell]:
+    metric, test = outcome.options.metric, outcome.test
+    name, r2 = metric.upper(), outcome.ranking["r2"][0]
+    baseline = outcome.ranking.filter(pl.col("method") == "mean")[metric][0]
+    figures = [
+        Cell(figure(outcome.promised[metric], 3), f"{name} to expect on new rows"),
+        Cell(figure(baseline, 3), f"{name} of predicting the mean"),
+    ]
+    if test:
+        figures += [
+            Cell(figure(test[metric], 3), f"{name} on {counted(int(test['n']), 'test row')}")
+        ]
+    if r2 is not None:
+        figures += [Cell(_r2(r2), "R² on held-out rows")]
+    inputs = counted(len(outcome.sample.plan.inputs), "input")
+    return [*figures, Cell(f"{outcome.validation['rows']:,}", f"rows, with {inputs}")]
+
+
+def warnings(found: list[str]) -> Section:
+    return Section(
+        "Warnings", "Before you rely on it", [Bullets(found, warning=True)] if found else []
+    )
+
+
+def ranking(outcome: Outcome) -> Section:
+    metric, validation, weights = (
+        outcome.options.metric,
+        outcome.validation,
+        outcome.sample.plan.weights,
+    )
+    blocks: list[Block] = [
+        f"{counted(validation['candidates'], 'candidate')} competed on "
+        f"{validation['description']}. Here is the best of each method; shorter is better.",
+        _ranking_table(outcome),
+        *_allowance(outcome),
+        Aside(
+            f"{_METRICS[metric]} on held-out rows, in the target's units"
+            f"{f' and weighted by ‘{weights}’' if weights else ''}. Whiskers are ± one standard "
+            f"error. A method is tied when it is within {percentage(TIE_MARGIN)} of the least "
+            f"error, and within {TIE_ERRORS:g} standard errors of it on the same rows; the mean is "
+            "tied unless it is clearly beaten."
+        ),
+        *sample_note(outcome),
+    ]
+    scores = family_scores(outcome).filter(pl.col("method") != "mean")
+    if len(scores) > scores["method"].n_unique():
+        title = f"The {metric.upper()} of every method on every feature map"
+        blocks.append(Folded(title, [_maps_table(scores)]))
+    return Section("Ranking", "How the methods rank", blocks)
+
+
+def repeating(outcome: Outcome) -> Section:
+    blocks: list[Block] = [Code(reproduction(outcome))]
+    if outcome.notes:
+        blocks += ["What this run assumed, sampled or skipped:", Bullets(outcome.notes)]
+    return Section("Repeat", "To repeat this run", blocks)
+
+
+def _allowance(outcome: Outcome) -> list[Block]:
+    """Why the page has two figures for the winner's error."""
+    metric = outcome.options.metric
+    own, promised = figure(outcome.ranking[metric][0], 3), figure(outcome.promised[metric], 3)
+    text = (
+        f"The chosen model scored {own} here, but the {metric.upper()} to expect is {promised}, "
+        "which allows for the luck of picking a winner among many."
+    )
+    return (
+        [text]
+        if own != promised and outcome.promised[metric] > outcome.ranking[metric][0] > 0
+        else []
+    )
+
+
+def _ranking_table(outcome: Outcome) -> Table:
+    metric, table = outcome.options.metric, outcome.ranking
+    other = "mae" if metric == "rmse" else "rmse"
+    tops = (table[metric] + table["std_error"]).to_numpy()
+    # One wild method must not flatten all the others, so its bar runs off the end.
+    reach = min(
+        tops.max(), 2 * tops[(table["chosen"] | (table["method"] == "mean")).to_numpy()].max()
+    )
+    rows: list[list[str | Cell | Bar]] = []
+    for row in table.iter_rows(named=True):
+        score, error = row[metric], row["std_error"] if row[metric] else 0.0
+        tag = "chosen" if row["chosen"] else "tied" if row["tied"] else ""
+        detail = "; ".join(
+            filter(None, [variant(row["features"], row["log_target"]), row["settings"]])
+        )
+        bar = Bar(
+            f"{figure(score)} plus or minus {figure(error, 2)}",
+            score / (reach or 1.0),
+            ((score - error) / reach, (score + error) / reach) if error else None,
+            {"chosen": BLUE, "tied": SKY, "": RULE}[tag],
+        )
+        numbers = [figure(score), figure(error, 2), figure(row[other]), _r2(row["r2"])]
+        rows.append([Cell(method_name(row["method"]), detail, tag), bar, *numbers])
+    name = metric.upper()
+    return Table(["Method", f"Held-out {name}", name, "±", other.upper(), "R²"], "tbnnnn", rows)
+
+
+def _maps_table(scores: pl.DataFrame) -> Table:
+    methods = scores["method"].unique(maintain_order=True).to_list()
+    rows = []
+    for (features, log), part in scores.group_by("features", "log_target", maintain_order=True):
+        cells = {
+            method: Cell(figure(score), tag="chosen" * chosen)
+            for method, score, chosen in part.select("method", "score", "chosen").iter_rows()
+        }
+        rows.append([capital(variant(features, log)), *(cells.get(m, "") for m in methods)])
+    names = [method_name(method).removesuffix(" regression") for method in methods]
+    return Table(["Feature map", *names], "t" + "n" * len(methods), rows)
+
+
+def _r2(value: float | None) -> str:
+    return figure(value, 3) if value is None or value < -10 else f"{value:z.3f}".replace("-", "−")

@@ -1,0 +1,67 @@
+"""The folds, rows and scores that the diagnostics have in common."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from leastwise.errors import LeastwiseWarning
+from leastwise.linalg.arrays import Floats, Indices
+from leastwise.linalg.threads import serial_blas
+from leastwise.workflow.choice import Losses
+from leastwise.workflow.data import Labelled
+from leastwise.workflow.outcome import Outcome
+
+_MOST_FOLDS = 10
+
+
+def spaced(count: int, most: int) -> Indices:
+    """At most `most` evenly spaced positions below `count`, both ends among them."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
+
+
+def some_folds(outcome: Outcome) -> list[int]:
+    """The folds that costly diagnostics visit: all, unless the user asked for very many."""
+    return spaced(len(outcome.fold_models), _MOST_FOLDS).tolist()
+
+
+def positions_of(outcome: Outcome, rows: Labelled) -> Indices:
+    """Where some of the sample's rows lie in it."""
+    order = np.argsort(outcome.sample.places)
+    return order[np.searchsorted(outcome.sample.places, rows.places, sorter=order)]
+
+
+def scores_and_changes(
+    outcome: Outcome, errors: Floats, positions: Indices
+) -> tuple[Floats, Floats, Floats]:
+    """Each column's score, its standard error, and that of its difference from the first column.
+
+    `errors` has a row for each of the sample's `positions`, which may repeat. Rows that the
+    validation treats as one unit count as one here too.
+    """
+    metric, unit = outcome.options.metric, outcome.contest.unit
+    weights = outcome.sample.row_weights()[positions]
+    losses = Losses.of(errors / unit, outcome.scheme.units[positions], weights)
+    scores = losses.scores(metric)
+    shares = losses.sums(metric) / (losses.weights.sum() * (2 * scores if metric == "rmse" else 1))
+    changes = losses.noise(shares - shares[:, :1], np.ones(len(shares)))
+    return scores * unit, losses.standard_errors(metric) * unit, changes * unit
+
+
+def equal_parts(values: Floats, count: int) -> Indices:
+    """Labels from 0, rising with the values, for near-equal parts. Ties stay together."""
+    below = np.searchsorted(np.sort(values), values)
+    return np.unique(below * count // len(values), return_inverse=True)[1]
+
+
+def means_by(parts: Indices, values: Floats, weights: Floats) -> Floats:
+    return np.bincount(parts, weights * values) / np.bincount(parts, weights)
+
+
+@contextmanager
+def refitting() -> Iterator[None]:
+    """Rank and boundary warnings are routine on a few rows, and no fit here is kept."""
+    with serial_blas, warnings.catch_warnings():
+        warnings.simplefilter("ignore", LeastwiseWarning)
+        yield
