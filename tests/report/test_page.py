@@ -127,3 +127,7 @@ def test_tick_labels_state_their_values(size, offset):
     for value, label in scale.ticks:
         spelt = label.replace("−", "-").replace("k", "e3").replace("M", "e6").replace("bn", "e9")
         assert abs(float(spelt) - value) < 1e-6 * size
+
+
+def test_whole_numbers_get_whole_ticks():
+    assert [label for _, label in scales.linear([2007, 2009]).ticks] == ["2007", "2008", "2009"]

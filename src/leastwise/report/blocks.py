@@ -68,6 +68,18 @@ class Table:
     layout: str
     rows: Sequence[Sequence[str | Cell | Bar]]
 
+    @property
+    def letters(self) -> int:
+        """About how many letters wide it must be, since numbers never break across lines."""
+
+        def size(cell: str | Cell | Bar) -> int:
+            return len(cell.text + cell.tag) if isinstance(cell, Cell) else len(str(cell))
+
+        return sum(
+            2 + (max(7, *(size(row[k]) for row in self.rows)) if kind == "n" else 16)
+            for k, kind in enumerate(self.layout)
+        )
+
 
 @dataclass(frozen=True)
 class Gallery:

@@ -45,11 +45,16 @@ class Scale:
 def linear(*values: Any, floor: bool = False) -> Scale:
     """A scale that holds all the values. With `floor`, it starts exactly at the least."""
     low, high = _ends(values, floor)
+    whole = all(np.all(np.nan_to_num(np.asarray(group, np.float64)) % 1 == 0) for group in values)
     for bins in (7, 6, 5, 4, 3, 2):
         # Matplotlib takes a very small range for an empty one, so it gets a range near 1.
         unit = 10.0 ** math.floor(math.log10(high - low))
         found = MaxNLocator(bins, steps=[1, 2, 5, 10]).tick_values(low / unit, high / unit)
         ticks = [tick for tick in np.asarray(found) * unit if low <= tick <= high]
+        if whole and 1 <= high - low < 10:  # Such as years, or 0 and 1
+            ticks = [
+                round(tick) for tick in ticks if math.isclose(tick, round(tick), rel_tol=1e-14)
+            ]
         labels = _labels(ticks)
         scale = Scale(low, high, tuple(zip(ticks, labels, strict=True)))
         if scale.letters <= _LETTERS_ACROSS:

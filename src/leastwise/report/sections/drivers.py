@@ -132,7 +132,7 @@ def _importance(outcome: Outcome, reliance: pl.DataFrame) -> list[Block]:
     note = (
         f"Each input in turn took its values from other rows, at random, on "
         f"{counted(reliance['rows'][0], 'held-out row')}. Whiskers are ± one standard error, and "
-        "a rise of under two is grey. This shows what the model uses, not what causes the "
+        "bars short of two errors are grey. This shows what the model uses, not what causes the "
         "target, and inputs that move together can stand in for each other."
     )
     if untried := len(reliance) - len(tried):
