@@ -1,5 +1,6 @@
 """Predicting, scoring and describing in batches, against the same on a frame in memory."""
 
+import gzip
 import json
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import leastwise as lw
+from leastwise.linalg.threads import thread_count
 from leastwise.tables.describe import describe_columns
 from leastwise.tables.reading import read_table
 from leastwise.tables.roles import plan_columns, planned_frame
@@ -142,3 +144,16 @@ def test_without_dask_the_message_says_how_to_install_it(folder, run, monkeypatc
     monkeypatch.setitem(sys.modules, "distributed", None)
     status, _, messages = run("describe", "data.csv", "--scheduler", "tcp://127.0.0.1:8786")
     assert (status, 'pip install "leastwise[dask]"' in messages) == (2, True)
+
+
+def test_a_fault_in_one_long_partition_stops_the_others(model, folder):
+    Path("input").mkdir()
+    header, _, rows = Path("data.csv").read_bytes().partition(b"\n")
+    for name, body in ("a", rows * 4), ("b", rows[:600_000].rpartition(b"\n")[0] + b"\nx,oops,1\n"):
+        Path(f"input/{name}.csv.gz").write_bytes(gzip.compress(header + b"\n" + body, 0))
+    read_so_far = []
+    with pytest.raises(lw.InputError, match=r"b\.csv\.gz, column 'tiny'"):
+        model.write_predictions(
+            "input", "out.csv", progress=lambda *told: read_so_far.append(told[1])
+        )
+    assert max(read_so_far) < 3 * ROWS or thread_count() == 1

@@ -37,7 +37,7 @@ def _describe(values: pl.Series, column: Column, target: pl.Series | None) -> di
     if values.dtype.is_numeric() and column.role not in ("category", "group"):
         x = filled.cast(pl.Float64)
         row |= {name: getattr(x, name)() for name in ("min", "median", "mean", "max")}
-        row["sd"] = x.std()
+        row["sd"] = (x - row["median"]).std()  # Polars loses digits to a large offset.
     elif values.dtype == pl.Datetime:
         row["earliest"], row["latest"] = as_text(pl.Series([filled.min(), filled.max()]))
     else:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+import numpy as np
 import polars as pl
 
 from leastwise.tables.names import listing
@@ -191,10 +192,12 @@ def tidy_numbers(values: pl.Series) -> pl.Series:
         whole = values.cast(pl.Int64, strict=False)
         if whole.null_count() == values.null_count():
             return whole
-    values = values.cast(pl.Float64)
-    if values.is_nan().any():
+    # NumPy, because each operation on a Series starts a query, and batches make many of them.
+    values = values.cast(pl.Float64).rechunk()
+    x = values.to_numpy()
+    if np.count_nonzero(np.isnan(x)) > values.null_count():
         values = values.fill_nan(None)
-    for part in (values.head(50), values):
-        if not ((part == part.floor()) & (part.abs() <= 2.0**53)).all():
+    for part in (x[:50], x):
+        if ((np.floor(part) < part) | (np.abs(part) > 2.0**53)).any():
             return values
     return values.cast(pl.Int64)

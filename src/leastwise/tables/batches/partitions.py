@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from leastwise.errors import InputError
+from leastwise.linalg.threads import spans
 from leastwise.tables.plan import ColumnPlan
 from leastwise.tables.reading import input_cells, without_totals
 from leastwise.tables.sources import format_errors, from_frame, open_source, scan_columnar
@@ -105,15 +106,19 @@ class Slice(Partition):
 
     def _read(self, like: ColumnPlan | None) -> Iterator[Table]:
         with format_errors(self.name, "Parquet or Arrow"):
-            frame = scan_columnar(self.path, self.magic).slice(self.start, self.rows).collect()
+            rows = scan_columnar(self.path, self.magic).slice(self.start, self.rows)
+            width = len(rows.collect_schema())
+            # A row group may be many times the slice, so only some of its columns are open at once.
+            groups = [range(width)[part] for part in spans(width, max(width // 4 + 1, 8))]
+            frame = pl.DataFrame(
+                [c for group in groups for c in rows.select(pl.nth(group)).collect()]
+            )
         if frame.height != self.rows:
             raise changed(self.name)
-        # Each chunk is read where it lies, where joining them would copy every column.
-        start = self.start
-        lengths = frame.to_series().chunk_lengths()
-        for length in (
-            lengths if 4 * self.rows // len(lengths) > batch_rows(frame.width) else [self.rows]
-        ):
+        # Large chunks are read where they lie, since joining them would copy every column.
+        start, lengths = self.start, frame.to_series().chunk_lengths()
+        large = 4 * self.rows // len(lengths) > batch_rows(width)
+        for length in filter(None, lengths) if large else [self.rows]:
             table = from_frame(frame.slice(start - self.start, length), self.name, self.options)
             yield from pieces(replace(table, rows_above=start))
             start += length

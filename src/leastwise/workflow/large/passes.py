@@ -71,24 +71,21 @@ class Batched:
         self, stage: str, consume: Callable[[Batches, int], Any], like: ColumnPlan | None
     ) -> Iterator[Any]:
         """consume(its batches, its position) for every partition, in order."""
-        total, done, partitions = max(self.rows, 1), 0, list(self.partitions)
-
-        def advance(rows: int) -> None:
-            nonlocal done
-            done += rows
-            self.progress(stage, min(done, total), total)
-
-        advance(0)
-        job = _Job(consume, like, self.head, None if self.runner.remote else advance)
+        watch, partitions = _Watch(self.progress, stage, max(self.rows, 1)), list(self.partitions)
+        watch.advance(0)
+        job = _Job(consume, like, self.head, None if self.runner.remote else watch)
         firsts = accumulate([0, *(partition.rows for partition in partitions)])
         tasks = list(zip(range(len(partitions)), firsts, partitions, strict=False))
-        for position, (result, rows) in enumerate(self._map(job, tasks)):
-            if rows != partitions[position].rows:
-                if self.counted:
-                    raise changed(self.name)
-                partitions[position] = replace(partitions[position], rows=rows)
-            advance(rows if self.runner.remote else 0)
-            yield result
+        try:
+            for position, (result, rows) in enumerate(self._map(job, tasks)):
+                if rows != partitions[position].rows:
+                    if self.counted:
+                        raise changed(self.name)
+                    partitions[position] = replace(partitions[position], rows=rows)
+                watch.advance(rows if self.runner.remote else 0)
+                yield result
+        finally:
+            watch.stopped = True
         self.partitions, self.counted = partitions, True
 
     def _map(self, job: "_Job", tasks: list[tuple[int, int, Partition]]) -> Iterator[Any]:
@@ -99,12 +96,27 @@ class Batched:
         return self.runner.map(job, tasks, needs, at_once)
 
 
+@dataclass
+class _Watch:
+    """What the threads of a pass share. After an error or Ctrl-C in one, the others stop too."""
+
+    progress: Progress
+    stage: str
+    total: int
+    done: int = 0
+    stopped: bool = False
+
+    def advance(self, rows: int) -> None:
+        self.done += rows
+        self.progress(self.stage, min(self.done, self.total), self.total)
+
+
 @dataclass(frozen=True)
 class _Job:
     consume: Callable[[Batches, int], Any]
     like: ColumnPlan | None
     head: Table | None
-    advance: Callable[[int], None] | None = None
+    watch: _Watch | None = None
 
     def __post_init__(self) -> None:
         if self.head is not None:  # Only its names need travel.
@@ -123,11 +135,18 @@ class _Job:
                 if table.frame.height:
                     yield table, first + rows
                     rows += table.frame.height
-                    if self.advance:
-                        self.advance(table.frame.height)
+                if self.watch:
+                    self.watch.advance(table.frame.height)
+                    if self.watch.stopped:
+                        return
 
-        with serial_blas:
-            return self.consume(batches(), position), rows
+        try:
+            with serial_blas:
+                return self.consume(batches(), position), rows
+        except BaseException:
+            if self.watch:
+                self.watch.stopped = True
+            raise
 
 
 def _check_columns(table: Table, head: Table) -> None:
