@@ -106,7 +106,9 @@ class _Evidence:
         # Residuals below the rounding of y say nothing about the noise.
         rounding = max(EPS**2 * (problem.total + problem.weight * problem.level**2), 1e-200)
         self.exact = unexplained <= rounding
-        self.saturated = self.exact and self.contrasts <= len(self.values) and problem.total > 0
+        self.saturated = (
+            self.exact and self.contrasts <= len(self.values) and bool(self.signal.any())
+        )
         self.unexplained = 0.0 if self.saturated else max(unexplained, rounding)
         self.total = self.unexplained + float(self.signal.sum())
         self.contrasts = self.contrasts if self.contrasts > 0 else 1.0

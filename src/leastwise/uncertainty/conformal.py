@@ -76,6 +76,8 @@ def calibrate(folds: Sequence[HeldOut]) -> Calibration:
     scaled = residuals / np.sqrt(1 + leverage)
     noise, scores = fit_noise(X, predictions, scaled, weights, labelled_folds(labels))
     centred = bool(0.2 < np.average(residuals > 0, weights=weights) < 0.8)
+    middle = np.median(scores)
+    scores = middle + (scores - middle) * _allowance_for_drift(scores)
     order = np.argsort(scores)
     scores, weights = scores[order], weights[order] / weights.max()
     # With equal weights, score i of n lies at i / (n + 1): the chance that a new one is below it.
@@ -89,6 +91,19 @@ def calibrate(folds: Sequence[HeldOut]) -> Calibration:
         kept = shares[0] + (shares[-1] - shares[0]) * spacing
         shares, scores = kept, np.interp(kept, shares, scores)
     return Calibration(noise, shares, scores, len(weights), centred)
+
+
+def _allowance_for_drift(scores: Floats) -> float:
+    """How much wider a 90% interval is on the few independent scores that a drifting series has."""
+    count = len(scores)
+    below, through = (np.searchsorted(np.sort(scores), scores, side) for side in ("left", "right"))
+    ranks = (below + through - count) / 2
+    rho = float(ranks[1:] @ ranks[:-1] / (ranks @ ranks or 1.0))
+    if rho < max(0.3, 3 / count**0.5):
+        return 1.0
+    rows = np.array([max(count * (1 - rho) / (1 + rho), 2.0), count])
+    widths = stdtrit(rows + 1, 0.95) * np.sqrt(1 + 1 / rows)
+    return float(widths[0] / widths[1])
 
 
 def check_level(level: float) -> None:

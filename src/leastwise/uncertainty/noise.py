@@ -71,14 +71,14 @@ def fit_noise(
     bias, shift = None, np.full(len(tamed), np.average(tamed, weights=precision))
     for smoother in plain, rich:
         found = smoother.mean(tamed, precision)
-        if _clear_gain(precision * ((tamed - shift) ** 2 - (tamed - found.held_out) ** 2), 2.0):
+        if _clear_gain(precision * ((tamed - shift) ** 2 - (tamed - found.held_out) ** 2), folds, 2.0):
             bias, shift = found.smooth, found.held_out
     residuals = residuals - shift if bias else residuals
 
     errors = np.abs(residuals)
     simple, detailed = plain.log_size(errors), rich.log_size(errors)
     gains = weights * (_deviance(errors, simple.held_out) - _deviance(errors, detailed.held_out))
-    best = detailed if _clear_gain(gains, 1.0) else simple
+    best = detailed if _clear_gain(gains, folds, 1.0) else simple
     return Noise(bias, best.smooth), residuals / np.exp(best.held_out)
 
 
@@ -127,8 +127,11 @@ def _drivers(X: Floats, predictions: Floats, inputs: tuple[int, ...]) -> Floats:
     return np.column_stack([predictions, X[:, list(inputs)]])
 
 
-def _clear_gain(gains: Floats, standard_errors: float) -> bool:
-    return bool(gains.sum() > standard_errors * gains.std() * len(gains) ** 0.5)
+def _clear_gain(gains: Floats, folds: Folds, standard_errors: float) -> bool:
+    """Judged over rows and over whole folds, since the rows of a fold may move together."""
+    by_fold = np.array([gains[test].sum() for test in folds.tests])
+    error = max(sums.std(ddof=1) * len(sums) ** 0.5 for sums in (gains, by_fold))
+    return bool(gains.sum() > standard_errors * error)
 
 
 def _deviance(errors: Floats, log_size: Floats) -> Floats:

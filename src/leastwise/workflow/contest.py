@@ -151,6 +151,9 @@ def run_contest(
         )
         block = errors[starts[fold] : starts[fold + 1]]
         block[:, 0] = (test.y - _mean(train.data)) / unit
+        if not X.shape[1]:  # No input varies in these rows, so every method is the mean.
+            block[:, 1:] = block[:, :1]
+            return
 
         def run_design(numbers: list[int]) -> None:
             group = [families[number] for number in numbers]

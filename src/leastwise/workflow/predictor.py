@@ -125,6 +125,7 @@ def fit_predictor(
     encoded: Encoded, family: Family, settings: Settings, metric: str, local_rows: int
 ) -> tuple[Predictor, Regressor | None]:
     """The predictor, and the estimator behind it; the baseline has none."""
+    family = family if encoded.X.shape[1] else Family("mean", "none", False)
     encoded, local = encoded.on_scale(family.log), family.method == "local"
     view, estimator, factor = View(), None, 1.0
     if family.method == "mean":

@@ -37,7 +37,7 @@ def make_scheme(data: Labelled, contiguous: bool, count: int | None, seed: int) 
         blocks = _blocks(np.maximum(np.arange(size) - start, 0))
         apart = "" if groups is None else f", on other values of {plan.group!r}"
         text = f"{len(folds)} forward folds, each trained only on earlier {plan.time!r}{apart}"
-        return Scheme("forward", folds, blocks[np.searchsorted(times, times)], text)
+        return Scheme("forward", folds, blocks, text)
     if contiguous:
         folds = labelled_folds(np.arange(size) * min(count or 5, size) // size)
         text = f"{len(folds)} folds of neighbouring rows"

@@ -1,0 +1,57 @@
+"""Add a set of saved models for the current format version. An existing set is never replaced."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import leastwise as lw
+from leastwise.workflow.storage import FORMAT_VERSION
+
+MODELS = {
+    "least-squares": {"features": "squares"},
+    "ridge": {"features": "splines", "weights": "weight"},
+    "lasso": {"features": "categories", "log_target": True},
+    "robust": {"features": "logs", "group": "shop"},
+    "bayesian": {"features": "radial", "time": "day"},
+    "local": {"features": "logs", "weights": "weight"},
+}
+
+
+def sales(rows, seed):
+    random = np.random.default_rng(seed)
+    size, rain = random.lognormal(size=rows).round(2) + 0.1, random.normal(size=rows).round(1)
+    town = random.choice(["Ash", "Elm", "Oak", "Yew"], rows, p=[0.5, 0.3, 0.19, 0.01])
+    mean = 3 + np.log(size) / 2 + rain**2 / 8 + (town == "Elm")
+    return pl.DataFrame(
+        {
+            "id": [f"A{number:03}" for number in range(rows)],
+            "day": np.datetime64("2020-01-01") + random.integers(900, size=rows),
+            "size": size,
+            "rain": pl.Series(np.where(random.random(rows) < 0.1, np.nan, rain)).fill_nan(None),
+            "town": town,
+            "shop": random.choice(list("abcdefghijkl"), rows),
+            "weight": random.integers(1, 4, rows),
+            "sales": np.exp(mean + random.normal(size=rows) / 8).round(1),
+        }
+    )
+
+
+def main():
+    folder = Path(__file__).parent / f"version-{FORMAT_VERSION}"
+    folder.mkdir()
+    queries = sales(12, 1).with_columns(
+        pl.col("size") * pl.Series([1] * 11 + [90]), town=pl.Series(["Fir", None, *["Ash", "Elm"] * 5])
+    )
+    queries.write_csv(folder / "queries.csv")
+    training = sales(120, 0)
+    models = {name: lw.compare(training, "sales", methods=name, **options).best for name, options in MODELS.items()}
+    models["mean"] = lw.compare(training.with_columns(pl.col("sales").shuffle(0)), "sales").best
+    for name, model in models.items():
+        assert model.method == name
+        model.save(folder / f"{name}.json")
+        model.predict(folder / "queries.csv").write_csv(folder / f"{name}.csv")
+
+
+if __name__ == "__main__":
+    main()
