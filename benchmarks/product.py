@@ -52,7 +52,11 @@ def library_work(rows: int, folder: Path) -> dict:
     classical = sm.OLS(y, design).fit()
     return {
         "`predict`": (lambda: ours.predict(X), "scikit-learn", lambda: theirs.predict(X)),
-        "`predict`, one row": (lambda: ours.predict(X[:1]), "scikit-learn", lambda: theirs.predict(X[:1])),
+        "`predict`, one row": (
+            lambda: ours.predict(X[:1]),
+            "scikit-learn",
+            lambda: theirs.predict(X[:1]),
+        ),
         "Classical intervals": (
             lambda: ours.predict_interval(X, method="classical"),
             "statsmodels",
@@ -73,7 +77,9 @@ def library_work(rows: int, folder: Path) -> dict:
         "Splines of 8 inputs": (
             lambda: lw.Splines(8).fit_transform(narrow),
             "scikit-learn",
-            lambda: SplineTransformer(7, knots="quantile", include_bias=False).fit_transform(narrow),
+            lambda: SplineTransformer(7, knots="quantile", include_bias=False).fit_transform(
+                narrow
+            ),
         ),
         "Radial features of 8 inputs": (lambda: lw.RadialBasis(50).fit_transform(narrow, y),),
         "Reading a CSV file": (lambda: read_table(path), "Polars", lambda: pl.read_csv(path)),
@@ -87,7 +93,10 @@ def time_library(folder: Path) -> None:
             seconds = best(ours)
             ratio = f" ({best(peer[1]) / seconds:.1f}×)" if peer else ""
             cells.setdefault(name, [peer[0] if peer else ""]).append(duration(seconds) + ratio)
-    print(f"| Work, on 20 columns | Peer | {' | '.join(f'{n:,} rows' for n in SIZES)} |\n|{' --- |' * 5}")
+    print(
+        f"| Work, on 20 columns | Peer | {' | '.join(f'{n:,} rows' for n in SIZES)} "
+        f"|\n|{' --- |' * 5}"
+    )
     for name, row in cells.items():
         print(f"| {name} | {' | '.join(row)} |", flush=True)
 
@@ -103,7 +112,10 @@ def run_command(name: str, *arguments, **environment: str) -> None:
     start = time.perf_counter()
     kilobytes = int(subprocess.check_output(command, env=os.environ | environment))
     if name:
-        print(f"| {name} | {duration(time.perf_counter() - start)} | {kilobytes / 1e3:,.0f} |", flush=True)
+        print(
+            f"| {name} | {duration(time.perf_counter() - start)} | {kilobytes / 1e3:,.0f} |",
+            flush=True,
+        )
 
 
 def time_commands(folder: Path) -> None:
@@ -111,14 +123,24 @@ def time_commands(folder: Path) -> None:
     model, output = folder / "model", folder / "predictions.csv"
     boston = "fit", BOSTON, "--target", "MEDV", "--out", model
     run_command("`--help`", "--help")
-    run_command("`fit`, Boston, first run after installing", *boston, NUMBA_CACHE_DIR=str(folder / "cache"))
+    run_command(
+        "`fit`, Boston, first run after installing", *boston, NUMBA_CACHE_DIR=str(folder / "cache")
+    )
     run_command("", *boston)
     run_command("`fit`, Boston", *boston)
     run_command("`predict`, Boston", "predict", model, BOSTON)
     run_command("`evaluate`, Boston", "evaluate", model, BOSTON)
     run_command("`describe`, Boston", "describe", BOSTON, "--target", "MEDV")
     if reference := os.environ.get("LEASTWISE_REFERENCE_DATA"):
-        run_command("`fit`, Ames", "fit", Path(reference, "tables/ames.csv"), "--target", "price", "--out", model)
+        run_command(
+            "`fit`, Ames",
+            "fit",
+            Path(reference, "tables/ames.csv"),
+            "--target",
+            "price",
+            "--out",
+            model,
+        )
     for rows, columns in (5000, 800), (300, 20_000 - 1), (100_000, 20), (1_000_000, 20):
         path, shape = write(folder / "rows.csv", rows, columns), f"{rows:,}×{columns:,}"
         run_command(f"`fit`, {shape}", "fit", path, "--target", "y", "--out", model)

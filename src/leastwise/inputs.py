@@ -1,4 +1,7 @@
-"""Arrays and frames from the user, checked and turned into `Rows`."""
+"""Arrays, frames and options from the user, checked.
+
+scikit-learn is imported only for unusual input, so that a saved model predicts without it.
+"""
 
 import warnings
 from collections.abc import Sequence
@@ -6,8 +9,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import DataConversionWarning
-from sklearn.utils.validation import check_array, validate_data
 
 from leastwise.errors import InputError
 from leastwise.linalg.arrays import Floats
@@ -70,6 +71,8 @@ def read_queries(owner: Any, X: Any) -> Floats:
     matrix, names = _as_matrix(X, least_rows=0)
     fitted = getattr(owner, "feature_names_in_", None)
     if matrix.shape[1] != owner.n_features_in_ or names != (None if fitted is None else [*fitted]):
+        from sklearn.utils.validation import validate_data
+
         validate_data(owner, X if names else matrix, reset=False, skip_check_array=True)
     _check(matrix, "X", names, fitting=False)
     return matrix
@@ -121,6 +124,11 @@ def input_names(owner: Any) -> list[str]:
     return [f"x{j}" for j in range(owner.n_features_in_)] if names is None else list(names)
 
 
+def check_fittable(values: Floats, what: str, names: Sequence[str] | None = None) -> None:
+    """Refuse what `fit` would."""
+    _check(values, what, names, fitting=True)
+
+
 def check_features(features: Floats) -> None:
     """Refuse the output of a feature map that is not finite, or is too large to square."""
     _check(features, "The output of the feature map", None, fitting=False)
@@ -134,6 +142,8 @@ def _as_matrix(X: Any, least_rows: int) -> tuple[Floats, list[str] | None]:
     if not (
         type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in (np.float64, np.float32)
     ):
+        from sklearn.utils.validation import check_array
+
         X = check_array(
             _unmasked(X), dtype=np.float64, ensure_all_finite=False, ensure_min_samples=least_rows
         )
@@ -182,6 +192,8 @@ def _as_vector(values: Any, what: str, length: int | None) -> Floats:
         except (TypeError, ValueError) as error:
             raise InputError(f"{what} must hold numbers only: {error}") from error
     if values.ndim == 2 and values.shape[1] == 1 and what != "sample_weight":
+        from sklearn.exceptions import DataConversionWarning
+
         message = f"A column-vector {what} was passed when a 1d array was expected. Use ravel()."
         warnings.warn(message, DataConversionWarning, stacklevel=2)
         values = values[:, 0]
@@ -218,3 +230,21 @@ def _check(array: Floats, what: str, names: Sequence[str] | None, fitting: bool)
             f"Rescale it to above {SMALLEST:g}."
         )
     return found.checksum
+
+
+def whole_number(name: str, value: Any, low: int, high: int) -> int:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, int | np.integer)
+        or not low <= value <= high
+    ):
+        raise InputError(
+            f"{name}={value!r} is not allowed. Give a whole number from {low} to {high}."
+        )
+    return int(value)
+
+
+def positive_number(name: str, value: Any) -> float:
+    if not isinstance(value, int | float | np.number) or not 0 < value < np.inf:
+        raise InputError(f"{name}={value!r} is not allowed. Give a positive number.")
+    return float(value)

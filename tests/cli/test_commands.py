@@ -117,6 +117,11 @@ def test_help_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
+def test_predicting_does_not_import_scikit_learn():
+    code = "import sys, leastwise.workflow.model; print('sklearn' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
 def test_standard_input(tmp_path):
     command = [sys.executable, "-m", "leastwise", "describe", "-", "--json"]
     printed = subprocess.check_output(command, input=b"a;b\n1,5;2\n2,5;7\n")

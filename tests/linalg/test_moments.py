@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import leastwise as lw
-from leastwise.features import design
+from leastwise.features import prepared
 from leastwise.linalg.moments import column_moments, complements, merge, moments_of_groups
 from leastwise.linalg.rows import Rows
 from leastwise.linalg.threads import parallel_map
@@ -38,7 +38,7 @@ def test_expanding_a_block_at_a_time_changes_nothing(monkeypatch, method, featur
     X, y = linear_data(201)
     held = method(features=features).fit(X, y)
     expected = held.predict_interval(X), held.summary().table.drop("term")
-    monkeypatch.setattr(design, "_MOST_HELD_CELLS", 0)
+    monkeypatch.setattr(prepared, "_MOST_HELD_CELLS", 0)
     lazy = method(features=features).fit(X, y)
     assert_allclose(lazy.predict_interval(X), expected[0], rtol=1e-9)
     assert_allclose(lazy.summary().table.drop("term"), expected[1], rtol=1e-9)

@@ -41,11 +41,15 @@ def main():
     folder = Path(__file__).parent / f"version-{FORMAT_VERSION}"
     folder.mkdir()
     queries = sales(12, 1).with_columns(
-        pl.col("size") * pl.Series([1] * 11 + [90]), town=pl.Series(["Fir", None, *["Ash", "Elm"] * 5])
+        pl.col("size") * pl.Series([1] * 11 + [90]),
+        town=pl.Series(["Fir", None, *["Ash", "Elm"] * 5]),
     )
     queries.write_csv(folder / "queries.csv")
     training = sales(120, 0)
-    models = {name: lw.compare(training, "sales", methods=name, **options).best for name, options in MODELS.items()}
+    models = {
+        name: lw.compare(training, "sales", methods=name, **options).best
+        for name, options in MODELS.items()
+    }
     models["mean"] = lw.compare(training.with_columns(pl.col("sales").shuffle(0)), "sales").best
     for name, model in models.items():
         assert model.method == name

@@ -243,7 +243,9 @@ def test_held_out_error_on_the_reference_tables(reference_data):
 
 
 def test_a_single_later_time_still_gives_a_promise():
-    frame = pl.DataFrame({"x": [1.0, 4, 2, 8, 5, 7], "t": [0, 0, 0, 1, 1, 1], "y": [1.0, 3, 2, 5, 4, 2]})
+    frame = pl.DataFrame(
+        {"x": [1.0, 4, 2, 8, 5, 7], "t": [0, 0, 0, 1, 1, 1], "y": [1.0, 3, 2, 5, 4, 2]}
+    )
     assert 0 < lw.compare(frame, "y", time="t").validation["promised_rmse"] < 5
 
 
@@ -259,7 +261,9 @@ def test_intervals_allow_for_a_drifting_series():
         random = np.random.default_rng(seed)
         x = random.normal(size=480)
         frame = table(x[:, None], 3 * x + series(random, 480), t=np.arange(480))
-        covered.append(lw.compare(frame[:400], "y", time="t", test=frame[400:], **QUICK).test["coverage"])
+        covered.append(
+            lw.compare(frame[:400], "y", time="t", test=frame[400:], **QUICK).test["coverage"]
+        )
     assert 0.87 <= np.mean(covered) <= 0.96
 
 
@@ -271,19 +275,34 @@ def test_any_small_table_gets_a_result_or_a_clear_error(seed):
     def column():
         z = random.normal(size=n)
         dates = np.datetime64("2020-01-01", "us") + (z * 10.0 ** random.integers(4, 16)).astype(int)
-        kinds = [z, np.exp(3 * z), z > 0, z.round(), z.round().astype(int).astype(str).astype(object) + "a", dates]
+        kinds = [
+            z,
+            np.exp(3 * z),
+            z > 0,
+            z.round(),
+            z.round().astype(int).astype(str).astype(object) + "a",
+            dates,
+        ]
         kinds += [(z > 1.5) * 5.0, z * 10.0 ** random.integers(-70, 70), z + 1e12]
         values = pl.Series(kinds[random.integers(len(kinds))].tolist())
         return values.scatter(random.choice(n, int(n * random.choice([0, 0, 0.2, 0.8]))), None)
 
     frame = pl.DataFrame({name: column() for name in ["y", *"abcd"[: random.integers(1, 5)]]})
-    frame = frame.with_columns(t=random.integers(4, size=n), g=random.integers(3, size=n), w=random.lognormal(0, 3, n))
-    roles = {role: name for role, name in [("time", "t"), ("group", "g"), ("weights", "w")] if random.random() < 0.3}
+    frame = frame.with_columns(
+        t=random.integers(4, size=n), g=random.integers(3, size=n), w=random.lognormal(0, 3, n)
+    )
+    roles = {
+        role: name
+        for role, name in [("time", "t"), ("group", "g"), ("weights", "w")]
+        if random.random() < 0.3
+    }
     unused = list(set("tgw") - set(roles.values()))
     try:
         result = lw.compare(frame.drop(unused), "y", folds=3, **roles)
     except lw.InputError:
         return
     assert "nan" not in " ".join(result.verdict)
-    assert np.isfinite(result.best.predict(frame).select("prediction", "lower", "upper").to_numpy()).all()
+    assert np.isfinite(
+        result.best.predict(frame).select("prediction", "lower", "upper").to_numpy()
+    ).all()
     assert "<h1" in result._repr_html_().replace("&lt;", "<")

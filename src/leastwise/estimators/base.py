@@ -14,7 +14,8 @@ from sklearn.exceptions import NotFittedError
 from leastwise.errors import InputError, LeastwiseWarning, RankWarning
 from leastwise.estimators.curve import Curve, Intervals, Linear
 from leastwise.estimators.training import Recipe, Training
-from leastwise.features.design import Design, Prepared
+from leastwise.features.design import Design
+from leastwise.features.prepared import Prepared
 from leastwise.inputs import input_names, read_groups, read_queries, read_sample
 from leastwise.linalg.arrays import Floats, Mask
 from leastwise.linalg.line import Line

@@ -11,7 +11,7 @@ from leastwise.estimators.base import Regressor, read_candidates
 from leastwise.estimators.curve import Linear
 from leastwise.estimators.terms import effect_table, term_table
 from leastwise.estimators.training import Recipe, Training
-from leastwise.features.design import Prepared, raw_coefficients
+from leastwise.features.prepared import Prepared, raw_coefficients
 from leastwise.inputs import input_names
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.threads import serial_blas

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leastwise.features.basis import Basis
-from leastwise.features.design import Prepared
 from leastwise.features.kinds import AnyBasis
+from leastwise.features.prepared import Prepared
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.line import Line
 from leastwise.linalg.moments import column_moments

@@ -10,9 +10,9 @@ from leastwise.estimators.curve import Linear
 from leastwise.estimators.penalised import NO_TESTS, PathRegressor
 from leastwise.estimators.terms import effect_table, term_table
 from leastwise.estimators.training import Training
-from leastwise.features.design import Prepared
-from leastwise.features.polynomial import Monomials
-from leastwise.features.radial import Bumps
+from leastwise.features.bumps import Bumps
+from leastwise.features.monomials import Monomials
+from leastwise.features.prepared import Prepared
 from leastwise.inputs import input_names
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.moments import column_moments

@@ -13,7 +13,7 @@ from leastwise.estimators.base import Regressor
 from leastwise.estimators.curve import Linear
 from leastwise.estimators.terms import effect_table, term_table
 from leastwise.estimators.training import Recipe, Training
-from leastwise.features.design import Prepared
+from leastwise.features.prepared import Prepared
 from leastwise.inputs import input_names
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.spread import Spread

@@ -10,7 +10,7 @@ from leastwise.estimators.base import Regressor, read_candidates
 from leastwise.estimators.curve import Local
 from leastwise.estimators.terms import effect_table, term_table
 from leastwise.estimators.training import Recipe, Training, thinned
-from leastwise.features.design import Prepared
+from leastwise.features.prepared import Prepared
 from leastwise.inputs import input_names, owned_sample
 from leastwise.linalg.arrays import Floats, Indices
 from leastwise.linalg.threads import parallel_map

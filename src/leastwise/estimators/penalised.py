@@ -9,7 +9,7 @@ from leastwise.errors import InputError
 from leastwise.estimators.base import Regressor, read_candidates
 from leastwise.estimators.curve import Linear
 from leastwise.estimators.training import Recipe, Training
-from leastwise.features.design import Prepared
+from leastwise.features.prepared import Prepared
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.problem import Problem
 from leastwise.tuning.held_out import Validation

@@ -5,7 +5,7 @@ import numpy as np
 from leastwise.estimators.penalised import NO_TESTS, PathRegressor
 from leastwise.estimators.terms import effect_table, term_table
 from leastwise.estimators.training import Training
-from leastwise.features.design import Prepared
+from leastwise.features.prepared import Prepared
 from leastwise.inputs import input_names
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.problem import Problem

@@ -5,7 +5,7 @@ import polars as pl
 
 from leastwise.estimators.curve import Curve
 from leastwise.features.basis import Basis
-from leastwise.features.design import Prepared
+from leastwise.features.prepared import Prepared
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.moments import column_moments
 from leastwise.uncertainty.summary import INTERCEPT, tidy

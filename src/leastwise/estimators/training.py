@@ -9,12 +9,14 @@ import numpy as np
 
 from leastwise.errors import InputError
 from leastwise.estimators.curve import Curve, Intervals, hold_out
-from leastwise.features.design import Design, Prepared
+from leastwise.features.design import Design
+from leastwise.features.prepared import Prepared
 from leastwise.inputs import Sample, read_groups
 from leastwise.linalg.arrays import Indices
 from leastwise.linalg.threads import parallel_map
-from leastwise.tuning.folds import Folds, make_folds, shuffled_folds
+from leastwise.tuning.folds import Folds, shuffled_folds
 from leastwise.tuning.held_out import Fold, Validation, validate_columns
+from leastwise.tuning.splitters import make_folds
 from leastwise.uncertainty.conformal import HeldOut, calibrate
 from leastwise.uncertainty.reach import fit_reach
 

@@ -1,7 +1,7 @@
 """A user's own transformer or function, used as a feature map."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -20,6 +20,9 @@ Framing = Callable[[Floats], Any]
 
 class CustomBasis(Basis, frozen=True, tag="custom"):
     """A function gets an array. A transformer gets a frame, if the estimator was given one."""
+
+    # A user's map need not work row by row, or be safe on several threads.
+    works_by_block: ClassVar[bool] = False
 
     source: Any
     framing: Framing | None

@@ -1,59 +1,19 @@
-"""Gaussian bumps beside the linear terms."""
-
-from collections.abc import Sequence
+"""Radial features as a feature map: where the bumps go, and how wide they are."""
 
 import numpy as np
 
-from leastwise.features.basis import Basis, FeatureMap, check_size, positive_number, whole_number
+from leastwise.features.bumps import Bumps, gaussian, squared_distances
+from leastwise.features.transformer import FeatureMap, check_size
+from leastwise.inputs import positive_number, whole_number
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.moments import column_moments
 from leastwise.linalg.problem import Problem
 from leastwise.linalg.rows import Rows
-from leastwise.linalg.threads import parallel_map, spans
+from leastwise.linalg.threads import parallel_map
 from leastwise.solvers.bayesian import solve_bayesian
 
 _MOST_ROWS = 4000
 _KMEANS_STEPS = 6
-
-
-class Bumps(Basis, frozen=True, tag="bumps"):
-    """The inputs, then exp(−‖u − c‖² / 2·width²) for each centre c, with u = (x − mean) / unit.
-
-    `mixing` whitens the bumps, so that a ridge penalty on them is the Gaussian kernel's norm.
-    """
-
-    mean: Floats
-    spread: Floats
-    unit: Floats
-    centres: Floats
-    width: float
-    mixing: Floats | None = None
-
-    def expand(self, X: Floats) -> Floats:
-        inputs = X.shape[1]
-        expanded = np.empty((len(X), inputs + len(self.centres)))
-        expanded[:, :inputs] = X
-
-        def fill(part: slice) -> None:
-            bumps = _gaussian((X[part] - self.mean) / self.unit, self.centres, self.width)
-            expanded[part, inputs:] = bumps if self.mixing is None else bumps @ self.mixing
-
-        parallel_map(fill, spans(len(X), 512))
-        return expanded
-
-    def names(self, inputs: Sequence[str]) -> list[str]:
-        return [*inputs, *(f"bump {k + 1}" for k in range(len(self.centres)))]
-
-    def raw(self) -> "Bumps":
-        return Bumps(self.mean, self.spread, self.unit, self.centres, self.width)
-
-    def scale(self) -> Floats:
-        return np.concatenate([self.spread, np.ones(len(self.centres))])
-
-    def to_raw(self, pair: Floats, intercept: bool) -> None:
-        if self.mixing is not None:
-            bumps = pair[:, 1 + len(self.mean) :]
-            bumps[:] = self.mixing @ bumps
 
 
 class RadialBasis(FeatureMap):
@@ -91,9 +51,9 @@ class RadialBasis(FeatureMap):
         centres = _kmeans(points, rows.row_weights(), most)
 
         def whitened(width: float) -> Bumps:
-            values, vectors = np.linalg.eigh(_gaussian(centres, centres, width))
+            values, vectors = np.linalg.eigh(gaussian(centres, centres, width))
             mixing = (vectors / np.sqrt(np.abs(values) + 1e-8 * values[-1])) @ vectors.T
-            bumps = Rows(_gaussian(points, centres, width) @ mixing, rows.y, rows.weights)
+            bumps = Rows(gaussian(points, centres, width) @ mixing, rows.y, rows.weights)
             # Together the bumps get as much variance as the standardised inputs.
             size = float(np.linalg.norm(column_moments(bumps)[1][:-1])) / rows.width**0.5
             return Bumps(mean, spread, unit, centres, width, mixing / max(size, 1e-6))
@@ -120,20 +80,6 @@ def _evidence(basis: Bumps, rows: Rows) -> float:
     return solve_bayesian(problem).best.log_evidence
 
 
-def _squared_distances(points: Floats, centres: Floats) -> Floats:
-    squares = points @ (-2 * centres.T)
-    squares += np.einsum("ij,ij->i", centres, centres)
-    squares += np.einsum("ij,ij->i", points, points)[:, None]
-    return squares
-
-
-def _gaussian(points: Floats, centres: Floats, width: float) -> Floats:
-    exponents = _squared_distances(points, centres)
-    exponents *= -0.5 / width**2
-    # The floor keeps the products of far bumps clear of slow subnormal numbers.
-    return np.exp(np.clip(exponents, -100.0, 0.0, out=exponents), out=exponents)
-
-
 def _kmeans(points: Floats, weights: Floats, most: int) -> Floats:
     """Seeded k-means++ on the distinct rows, so that neither row order nor repeats matter."""
     signature = points @ np.sqrt(np.arange(2, points.shape[1] + 2))
@@ -148,7 +94,7 @@ def _kmeans(points: Floats, weights: Floats, most: int) -> Floats:
         centres[k] = points[pick]
         nearest = np.minimum(nearest, np.abs(lengths - 2 * points @ centres[k] + lengths[pick]))
     for _ in range(_KMEANS_STEPS):
-        owner = _squared_distances(points, centres).argmin(axis=1)
+        owner = squared_distances(points, centres).argmin(axis=1)
         shares = np.zeros((count, len(points)))
         shares[owner, np.arange(len(points))] = weights
         totals = shares.sum(axis=1, keepdims=True)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import null_space, solve_triangular
 
 from leastwise.errors import InputError
-from leastwise.features.design import Prepared
+from leastwise.features.prepared import Prepared
 from leastwise.linalg.arrays import Floats, Indices, Mask
 from leastwise.linalg.problem import Problem
 from leastwise.linalg.rank import Factor, factorise

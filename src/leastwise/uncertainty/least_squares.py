@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import fdtrc
 
-from leastwise.features.design import Prepared
+from leastwise.features.prepared import Prepared
 from leastwise.linalg.arrays import Floats, Indices
 from leastwise.linalg.moments import column_moments
 from leastwise.solvers.least_squares import LeastSquaresFit, exact_residuals

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
-from leastwise.features.splines import SplineBasis, Splines
+from leastwise.features.curves import SplineBasis, learn_splines
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.line import Line
 from leastwise.linalg.problem import Problem
@@ -71,7 +71,9 @@ def fit_noise(
     bias, shift = None, np.full(len(tamed), np.average(tamed, weights=precision))
     for smoother in plain, rich:
         found = smoother.mean(tamed, precision)
-        if _clear_gain(precision * ((tamed - shift) ** 2 - (tamed - found.held_out) ** 2), folds, 2.0):
+        if _clear_gain(
+            precision * ((tamed - shift) ** 2 - (tamed - found.held_out) ** 2), folds, 2.0
+        ):
             bias, shift = found.smooth, found.held_out
     residuals = residuals - shift if bias else residuals
 
@@ -90,8 +92,8 @@ class _Smoother:
         drivers = _drivers(X, predictions, inputs)
         self.low, self.high = np.quantile(drivers, [0.005, 0.995], axis=0)
         drivers = np.clip(drivers, self.low, self.high)
-        splines = Splines(knots=8 if len(inputs) < 3 else 5, stiffness=1.0)
-        self.basis = splines.learn(Rows(drivers, predictions, weights), raw=False)
+        knots = 8 if len(inputs) < 3 else 5
+        self.basis = learn_splines(Rows(drivers, predictions, weights), knots, stiffness=1.0)
         self.columns = self.basis.expand(drivers)
 
     def log_size(self, errors: Floats) -> _Fitted:

@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 
 from leastwise.features.basis import Basis
-from leastwise.features.design import Prepared
+from leastwise.features.prepared import Prepared
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.problem import Problem
 from leastwise.linalg.spectrum import quick_spectrum, spread_along

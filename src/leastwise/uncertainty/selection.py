@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from leastwise.features.design import Prepared
+from leastwise.features.prepared import Prepared
 from leastwise.linalg.arrays import Floats, Indices, Mask
 from leastwise.linalg.moments import merge, moments_of_groups
 from leastwise.linalg.problem import Problem
 from leastwise.linalg.threads import parallel_map
-from leastwise.tuning.folds import grouped_folds, shuffled_folds
+from leastwise.tuning.folds import shuffled_folds
 from leastwise.tuning.held_out import MOST_CELLS_OF_MOMENTS, Path
+from leastwise.tuning.splitters import grouped_folds
 
 RESAMPLES = 100
 _CHUNKS = 40

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from leastwise.errors import AccuracyWarning, InputError, LeastwiseWarning
 from leastwise.estimators.training import thinned
+from leastwise.inputs import check_fittable
 from leastwise.linalg.threads import parallel_map, serial_blas
 from leastwise.tables.dataset import Dataset
 from leastwise.tables.leaks import find_leaks
@@ -19,6 +20,7 @@ from leastwise.workflow.choice import Judge, Losses
 from leastwise.workflow.contest import make_field, run_contest
 from leastwise.workflow.data import check_target, labelled, training_rows
 from leastwise.workflow.dependence import Dependence, find_dependence
+from leastwise.workflow.encoded import Encoded, fit_predictor
 from leastwise.workflow.large.applying import check_scorable
 from leastwise.workflow.large.fitting import fit_large
 from leastwise.workflow.large.passes import Batched, open_table, open_training
@@ -27,7 +29,7 @@ from leastwise.workflow.large.training import Large, read_large
 from leastwise.workflow.model import Model
 from leastwise.workflow.options import Options, Progress
 from leastwise.workflow.outcome import FoldModel, Outcome
-from leastwise.workflow.predictor import Encoded, encode, fit_predictor
+from leastwise.workflow.predictor import encode
 from leastwise.workflow.ranking import make_ranking
 from leastwise.workflow.schemes import make_scheme
 from leastwise.workflow.winner import Whole, fit_whole
@@ -55,6 +57,8 @@ def _compare(source: Source, options: Options, runner: Runner, progress: Progres
             raise InputError(
                 "No input varies from row to row, so there is nothing to predict from."
             )
+        check_fittable(sample.y, "The target")
+        check_fittable(searched.X, "The table", [term.source for term in searched.encoder.terms])
         progress("Choosing the folds", 0, 1)
         open_question = options.validation == "auto" and not (plan.time or plan.group)
         dependence = find_dependence(data.runs) if open_question else Dependence(None, False)

@@ -16,10 +16,11 @@ from leastwise.linalg.rows import Rows
 from leastwise.linalg.threads import parallel_map
 from leastwise.text import listing
 from leastwise.workflow.data import Labelled
+from leastwise.workflow.encoded import Encoded, needs_factor
 from leastwise.workflow.maps import MOST_CROSSED, MOST_LOCAL
 from leastwise.workflow.methods import Family, FoldFits, Settings, make_grid
 from leastwise.workflow.options import Options, Progress
-from leastwise.workflow.predictor import Encoded, encode, needs_factor
+from leastwise.workflow.predictor import encode
 from leastwise.workflow.schemes import Scheme
 
 _MOST_COLUMNS_TO_EXPAND = 1000

@@ -8,8 +8,8 @@ import polars as pl
 from leastwise.tables.leaks import rank_correlation
 from leastwise.workflow.contest import make_field, run_contest
 from leastwise.workflow.data import Labelled
+from leastwise.workflow.encoded import Encoded
 from leastwise.workflow.options import Options
-from leastwise.workflow.predictor import Encoded
 from leastwise.workflow.schemes import make_scheme
 
 THRESHOLD = 0.4

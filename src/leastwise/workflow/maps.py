@@ -8,42 +8,22 @@ from itertools import combinations, product
 import msgspec
 import numpy as np
 
-from leastwise.features.basis import FeatureMap
-from leastwise.features.polynomial import Monomials
+from leastwise.features.monomials import Monomials
 from leastwise.features.radial import RadialBasis
 from leastwise.features.splines import Splines, default_knots
+from leastwise.features.transformer import FeatureMap
 from leastwise.linalg.arrays import Floats, Indices
 from leastwise.linalg.problem import Problem
 from leastwise.linalg.rows import Rows
 from leastwise.solvers.ridge import ridge_path
 from leastwise.tables.encoding import Term
+from leastwise.workflow.view import View
 
 MOST_CROSSED = 20
 MOST_LOCAL = 15
 _MOST_SLOPES, _MOST_LEVELS, _MOST_PAIRED_LEVELS = 6, 50, 16
 _SKEWED = 1.0
 _SURVEYED_ROWS = 30_000
-
-
-class View(msgspec.Struct, frozen=True):
-    """The encoded columns that a model reads. Those in `logged` become log(x + shift)."""
-
-    logged: tuple[int, ...] = ()
-    shifts: tuple[float, ...] = ()
-    kept: tuple[int, ...] | None = None
-
-    def apply(self, X: Floats) -> Floats:
-        if self.logged:
-            X = X.copy()
-            for column, shift in zip(self.logged, self.shifts, strict=True):
-                X[:, column] = np.log(X[:, column] + shift)
-        return X if self.kept is None else X.take(self.kept, axis=1)
-
-    def names(self, terms: Sequence[Term]) -> list[str]:
-        names = [term.name for term in terms]
-        for column, shift in zip(self.logged, self.shifts, strict=True):
-            names[column] = f"log({names[column]}{f' + {shift:g}' if shift else ''})"
-        return names if self.kept is None else [names[column] for column in self.kept]
 
 
 class Products(FeatureMap):

@@ -16,7 +16,7 @@ from leastwise.estimators.least_squares import LeastSquares
 from leastwise.estimators.local import LocalRegression
 from leastwise.estimators.quantile import QuantileRegression, fit_quantile
 from leastwise.estimators.ridge import Ridge
-from leastwise.features.design import Prepared
+from leastwise.features.prepared import Prepared
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.line import Line
 from leastwise.linalg.problem import Problem

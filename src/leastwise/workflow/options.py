@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.errors import InputError
-from leastwise.features.basis import whole_number
+from leastwise.inputs import whole_number
 from leastwise.tables.reading import ReadOptions
 from leastwise.tables.roles import ColumnOverrides
 from leastwise.text import listing

@@ -7,7 +7,8 @@ import numpy as np
 
 from leastwise.errors import InputError
 from leastwise.linalg.arrays import Indices
-from leastwise.tuning.folds import Folds, grouped_folds, labelled_folds, shuffled_folds
+from leastwise.tuning.folds import Folds, labelled_folds, shuffled_folds
+from leastwise.tuning.splitters import grouped_folds
 from leastwise.workflow.data import Labelled
 
 _BLOCKS = 25

@@ -18,9 +18,10 @@ from leastwise.tuning.search import Errors, search
 from leastwise.workflow.choice import TIE_ERRORS, TIE_MARGIN, Losses
 from leastwise.workflow.contest import Field
 from leastwise.workflow.data import Labelled
+from leastwise.workflow.encoded import Encoded, fit_predictor
 from leastwise.workflow.methods import Family, Settings
 from leastwise.workflow.options import Options
-from leastwise.workflow.predictor import Encoded, Predictor, fit_predictor
+from leastwise.workflow.predictor import Predictor
 from leastwise.workflow.schemes import Scheme, make_scheme
 
 PATHS = {"ridge": ridge_path, "lasso": lasso_path}

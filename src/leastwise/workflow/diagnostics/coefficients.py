@@ -7,7 +7,7 @@ import polars as pl
 
 from leastwise.estimators.curve import Linear
 from leastwise.features.basis import Basis
-from leastwise.features.polynomial import Monomials
+from leastwise.features.monomials import Monomials
 from leastwise.text import number
 from leastwise.uncertainty.summary import INTERCEPT
 from leastwise.workflow.diagnostics.shared import refitting, spaced

@@ -19,8 +19,9 @@ from leastwise.workflow.diagnostics.shared import (
     some_folds,
     spaced,
 )
+from leastwise.workflow.encoded import Encoded, fit_predictor
 from leastwise.workflow.outcome import Outcome
-from leastwise.workflow.predictor import Encoded, Predictor, encode, fit_predictor
+from leastwise.workflow.predictor import Predictor, encode
 from leastwise.workflow.ranking import best_families
 
 _SHARES = (1.0, 0.5, 0.25, 0.125)

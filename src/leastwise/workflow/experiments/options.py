@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.errors import InputError
-from leastwise.features.basis import whole_number
+from leastwise.inputs import whole_number
 
 MOST_TRIALS = 1_000_000
 

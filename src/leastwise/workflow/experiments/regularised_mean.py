@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from leastwise.features.basis import whole_number
+from leastwise.inputs import whole_number
 from leastwise.linalg.threads import spans
 from leastwise.workflow.experiments.findings import Findings, least
 from leastwise.workflow.experiments.options import (

@@ -11,7 +11,8 @@ from leastwise.errors import InputError
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.rows import Rows
 from leastwise.text import listing
-from leastwise.tuning.folds import DEFAULT_FOLDS, Folds, grouped_folds, make_folds, shuffled_folds
+from leastwise.tuning.folds import Folds, shuffled_folds
+from leastwise.tuning.splitters import DEFAULT_FOLDS, grouped_folds, make_folds
 from leastwise.workflow.experiments.data import Data, read_data, read_test
 from leastwise.workflow.experiments.models import fitted, predictions
 

@@ -8,7 +8,8 @@ from msgspec.structs import replace as amend
 
 from leastwise.errors import AccuracyWarning
 from leastwise.estimators.curve import Linear
-from leastwise.features.design import Design, Prepared
+from leastwise.features.design import Design
+from leastwise.features.prepared import Prepared
 from leastwise.linalg.batches import Batch, Parts
 from leastwise.linalg.line import Line
 from leastwise.linalg.problem import Problem
@@ -20,18 +21,13 @@ from leastwise.solvers.quantile.whitening import whitening_of
 from leastwise.tuning.held_out import Fold
 from leastwise.uncertainty.reach import Reach, fit_reach
 from leastwise.workflow.contest import Field
+from leastwise.workflow.encoded import REACH_SHRINKAGE, Encoded, fit_predictor, needs_factor
 from leastwise.workflow.large.folds import Parting, cluster_parting, fold_parting
 from leastwise.workflow.large.summary import BatchedFit, Errors, posterior_errors, sandwich_errors
 from leastwise.workflow.large.training import Large, Recipe
 from leastwise.workflow.methods import Family, Settings
 from leastwise.workflow.options import Options
-from leastwise.workflow.predictor import (
-    REACH_SHRINKAGE,
-    Encoded,
-    Predictor,
-    fit_predictor,
-    needs_factor,
-)
+from leastwise.workflow.predictor import Predictor
 from leastwise.workflow.schemes import Scheme
 from leastwise.workflow.winner import PATHS, Winner, rescaled, retunes, tune_penalty
 

@@ -16,7 +16,7 @@ from leastwise.estimators.curve import Linear
 from leastwise.estimators.penalised import NO_TESTS
 from leastwise.estimators.terms import effect_table, term_table
 from leastwise.features.basis import Basis
-from leastwise.features.design import Prepared
+from leastwise.features.prepared import Prepared
 from leastwise.inputs import input_names
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.batches import Batch, Pass, merge_keyed

@@ -17,13 +17,14 @@ from leastwise.tables.plan import ColumnPlan
 from leastwise.tables.roles import no_targets, no_weights
 from leastwise.tables.table import Table
 from leastwise.workflow.data import Labelled, check_enough, dropped_notes, in_time_order
+from leastwise.workflow.encoded import Encoded
 from leastwise.workflow.guard import Guard
 from leastwise.workflow.large.census import take_census, usable_batch
 from leastwise.workflow.large.folds import Parting
 from leastwise.workflow.large.passes import Batched
-from leastwise.workflow.maps import View
 from leastwise.workflow.options import Options
-from leastwise.workflow.predictor import Encoded, check_terms, encode
+from leastwise.workflow.predictor import check_terms, encode
+from leastwise.workflow.view import View
 from leastwise.workflow.winner import Whole, search_size
 
 _FEWEST_RUN_ROWS = 200
