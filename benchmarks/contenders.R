@@ -49,7 +49,7 @@ before <- resident("VmRSS")
 times <- c()
 while (length(times) < 2 || (sum(times) < 2 && length(times) < 200)) {
   start <- Sys.time()
-  found <- suppressWarnings(run())
+  found <- suppressMessages(suppressWarnings(run()))
   times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
   if (length(times) == 1) memory <- resident("VmHWM") - before
 }

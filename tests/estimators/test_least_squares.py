@@ -75,6 +75,12 @@ def test_large_fits_equal_the_small_ones_they_repeat(condition):
     assert_allclose(model.coef_, exact_fit(with_ones(X), y)[0][1:], rtol=1e-12)
 
 
+def test_a_large_polynomial_far_from_zero_keeps_its_digits():
+    x = np.tile(np.arange(1950.0, 2025), 400)
+    model = lw.LeastSquares(features=lw.Polynomial(3)).fit(x[:, None], 1 + x + x**2 + x**3)
+    assert_allclose(coefficients(model), 1, rtol=1e-13)
+
+
 def test_a_small_intercept_beside_large_means_keeps_its_digits():
     x = 1e6 + np.arange(30_000.0)
     model = lw.LeastSquares().fit(x[:, None], 3 * x + 2.0**-20)

@@ -68,6 +68,17 @@ def test_leave_one_out_is_exact(shape, standardize, intercept):
     )
 
 
+@pytest.mark.parametrize("intercept", [True, False])
+def test_leave_one_out_on_wide_data_with_no_penalty(intercept):
+    X, y = linear_data(14, 30)
+    weights = np.random.default_rng(0).uniform(0.2, 3, len(y))
+    model = lw.Ridge([0, 1e-9, 5], cv="loo", standardize=False, fit_intercept=intercept).fit(
+        X, y, weights
+    )
+    _, errors = refitted_errors(model, X, y, weights, list(LeaveOneOut().split(X)))
+    assert_allclose(model.cv_error_, np.average(errors, axis=0, weights=weights), rtol=1e-10)
+
+
 def test_a_close_fit_has_an_accurate_held_out_error():
     X, y = linear_data(200, noise=1e-9)
     model = lw.Ridge([0.0], cv=KFold(5)).fit(X, y)

@@ -119,7 +119,9 @@ class LeastSquares(Regressor):
         return self._once(key, summarise)
 
     def _fit(self, training: Training, prepared: Prepared) -> tuple[Linear, Recipe]:
-        fit = self._solution = solve_least_squares(prepared.problem(), prepared.low_parts)
+        fit = self._solution = solve_least_squares(
+            prepared.problem(), prepared.low_parts, refine=prepared.far_from_zero
+        )
         if not fit.converged:
             warnings.warn(
                 "Least squares could not reach full accuracy: the columns are almost dependent. "

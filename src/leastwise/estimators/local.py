@@ -13,7 +13,6 @@ from leastwise.estimators.training import Recipe, Training, thinned
 from leastwise.features.prepared import Prepared
 from leastwise.inputs import input_names, owned_sample
 from leastwise.linalg.arrays import Floats, Indices
-from leastwise.linalg.threads import parallel_map
 from leastwise.solvers.local import FAR_BANDWIDTHS, LocalFlag
 from leastwise.text import counted
 from leastwise.tuning.bandwidths import affordable_queries, bandwidth_grid, penalty_candidates
@@ -173,4 +172,5 @@ def _held_out(
         errors = np.average(residuals**2, axis=0, weights=weights)
         return Errors.of(np.array([weights.sum()]), errors[None])
 
-    return Errors.pooled(parallel_map(score, range(len(tests))))
+    # The solver shares each fold's queries among the threads, which splits more evenly than folds.
+    return Errors.pooled([score(fold) for fold in range(len(tests))])

@@ -51,6 +51,12 @@ class Prepared:
             self.inputs.X[part], self.rows.take(part).dense().X
         )
 
+    @property
+    def far_from_zero(self) -> bool:
+        """Whether converting to raw powers cancels, and so needs more digits than the fit does."""
+        basis = self.basis
+        return isinstance(basis, Monomials) and bool(np.any(np.abs(basis.centre) > basis.unit / 2))
+
     def raw_coefficients(self, centre: Floats, high: Floats, low: Floats | None = None) -> Floats:
         return raw_coefficients(self.basis, self.intercept, centre, high, low)
 

@@ -77,7 +77,11 @@ class RadialBasis(FeatureMap):
 def _evidence(basis: Bumps, rows: Rows) -> float:
     weights = None if rows.weights is None else rows.weights / min(rows.weights.mean(), 1.0)
     problem = Problem(Rows(basis.expand(rows.X), rows.y, weights), True, basis.scale())
-    return solve_bayesian(problem).best.log_evidence
+    best, least = solve_bayesian(problem).best, 1e-12 * problem.total / problem.weight
+    # The evidence for a perfect fit would otherwise be decided by rounding.
+    return (
+        solve_bayesian(problem, noises=[least]).best if best.noise < least else best
+    ).log_evidence
 
 
 def _kmeans(points: Floats, weights: Floats, most: int) -> Floats:

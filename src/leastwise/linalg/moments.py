@@ -36,7 +36,9 @@ def merge(parts: Sequence[Moments]) -> Moments:
 
 
 def moments_of(rows: Rows) -> Moments:
-    regions = spans(len(rows), _region_size(rows.width, 1))
+    # A few thousand rows of many columns are still worth two threads.
+    half = max(-(-len(rows) // 2), 2 * rows.width, _REGION_CELLS // (rows.width + 1))
+    regions = spans(len(rows), min(_region_size(rows.width, 1), half))
     if len(regions) == 1:
         return _accumulate(rows)
     return merge(parallel_map(lambda region: _accumulate(rows.take(region)), regions))

@@ -1,6 +1,7 @@
 """A linear problem in centred, scaled form: what the solvers on moments start from."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from leastwise.linalg.arrays import EPS, Floats
 from leastwise.linalg.line import Line
 from leastwise.linalg.moments import Moments, moments_of
 from leastwise.linalg.rows import Mean, Rows, centre_on, centre_on_mean
+from leastwise.linalg.threads import parallel_map, spans
 
 Scaling = bool | Floats
 """Scale each column by its own spread (True), by nothing (False), or by the values given."""
@@ -49,6 +51,7 @@ class Problem:
         self.rounding = np.abs(self.centre) * (EPS * self.weight**0.5)
         self.varying = self.norms > self.rounding + _SMALLEST_SQUARE**0.5
         self._scaling = scaling
+        self.spectrum: Any = None  # Kept here by `quick_spectrum`.
 
     @cached_property
     def spread(self) -> Floats:
@@ -83,18 +86,28 @@ class Problem:
     @cached_property
     def cross(self) -> Floats:
         """Zᵀt."""
-        raw = self._block[:, -1] @ self._block if self.wide else self.scatter[-1]
-        return raw[:-1] * self.inverse_scale
+        return (
+            self.response @ self.matrix if self.wide else self.scatter[-1, :-1] * self.inverse_scale
+        )
 
     @cached_property
     def matrix(self) -> Floats:
-        """Z of a wide problem."""
-        return self._block[:, :-1] * self.inverse_scale
+        """Z of a wide problem. It is scaled in place, as nothing else reads those columns."""
+        matrix = self._block[:, :-1]
+        if np.any(self.inverse_scale != 1):
+            matrix *= self.inverse_scale
+        return matrix
 
     @cached_property
     def response(self) -> Floats:
         """t of a wide problem."""
         return self._block[:, -1].copy()
+
+    def kernel(self) -> Floats:
+        """ZZᵀ of a wide problem."""
+        Z = self.matrix
+        halves = spans(Z.shape[1], max(2048, -(-Z.shape[1] // 2)))
+        return sum(parallel_map(lambda part: Z[:, part] @ Z[:, part].T, halves), np.zeros(1))
 
     def unscale(self, scaled: Floats) -> tuple[Floats, Floats]:
         """The levels at the centre, and the coefficients in the columns' own units."""

@@ -64,7 +64,7 @@ class Rows:
 
     def blocks(self) -> list["Rows"]:
         """Parts that stay in the cache, yet are tall enough for matrix products at full speed."""
-        size = max(1024, 2 * self.width, 49_152 // (self.width + 1))
+        size = max(630, 2 * self.width, 49_152 // (self.width + 1))
         return [self] if len(self) <= size else [self.take(s) for s in spans(len(self), size)]
 
     def total(

@@ -45,7 +45,12 @@ def spectrum_of(problem: Problem, smallest_penalty: float) -> Spectrum:
 
 
 def quick_spectrum(problem: Problem) -> Spectrum:
-    """From ZᵀZ, or from ZZᵀ for wide data."""
+    """From ZᵀZ, or from ZZᵀ for wide data. Each problem pays for it once."""
+    problem.spectrum = problem.spectrum or _decompose(problem)
+    return problem.spectrum
+
+
+def _decompose(problem: Problem) -> Spectrum:
     columns = problem.varying.nonzero()[0]
     if not len(columns):
         return Spectrum(np.empty(0), np.empty(0), np.empty((problem.rows.width, 0)), 0.0)
@@ -100,7 +105,7 @@ def _gram_eigenpairs(problem: Problem) -> tuple[Floats, Floats]:
 
 
 def _kernel_eigenpairs(problem: Problem) -> tuple[Floats, Floats]:
-    kernel = problem.matrix @ problem.matrix.T
+    kernel = problem.kernel()
     if not problem.intercept:
         return np.linalg.eigh(kernel)
     # Centring leaves √w in the null space. Push it below zero, where it is easy to drop.

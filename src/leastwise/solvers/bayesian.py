@@ -67,14 +67,9 @@ def solve_bayesian(
     problem: Problem,
     priors: Sequence[float | None] = (None,),
     noises: Sequence[float | None] = (None,),
-    *,
-    quick: Spectrum | None = None,
 ) -> BayesianFit:
-    """The posterior at the pair of variances with the most evidence. None leaves one free.
-
-    `quick` is the problem's `quick_spectrum`, if that is already at hand.
-    """
-    spectrum = quick or quick_spectrum(problem)
+    """The posterior at the pair of variances with the most evidence. None leaves one free."""
+    spectrum = quick_spectrum(problem)
     lengths = problem.diagonal[problem.varying]
     if not spectrum.floor or not (problem.wide or lengths.max() > 1e10 * lengths.min()):
         evidence = _Evidence(problem, spectrum, _unexplained(problem, spectrum))

@@ -55,7 +55,7 @@ def solve_least_squares(
     factor = factorise(problem, _CHOLESKY_LIMIT)
     solution = _first_solution(problem, factor)
     converged = True
-    if refine or low or _needs_refining(problem, factor, solution[0]):
+    if refine or _needs_refining(problem, factor, solution[0]):
         converged = _refine(problem, factor, low, solution)
     if len(factor.dropped):
         least = minimum_norm(problem, factor, solution[0, 1:])

@@ -44,8 +44,12 @@ def leave_one_out(
         shift[hard] = 0.0
     vectors = spectrum.vectors()
     rotated = z @ vectors
-    residuals = np.empty((len(block), len(penalties)))
     inverses = 1 / (spectrum.values + penalties[:, None])
+    saturated = len(spectrum.values) == len(problem.rows) - problem.intercept
+    if saturated and not rescaled and spectrum.values.max() < 1e5 * spectrum.values.min():
+        # The fit can pass through every row, so both differences are λ times a plain sum.
+        shares = (inverses / spectrum.values).T
+        return (rotated * spectrum.cross) @ shares / (weights[:, None] * (rotated**2 @ shares))
     leverage, fitted = rotated**2 @ inverses.T, rotated @ (inverses * spectrum.cross).T
     for k, inverse in enumerate(inverses if rescaled else ()):
         # λA⁻¹ = I − V diag(e/(e + λ)) Vᵀ contracts, so each term is smaller by max|Δ| or more.
@@ -61,12 +65,11 @@ def leave_one_out(
     slack = 1 - (f * weights)[:, None] * leverage
     hard |= (slack < _SMALLEST_SLACK).any(axis=1)
     slack[hard] = np.nan
-    np.divide(f[:, None] * (t[:, None] - fitted), slack, out=residuals)
-    return residuals
+    return f[:, None] * (t[:, None] - fitted) / slack
 
 
 def _by_cholesky(problem: Problem, penalty: float) -> Floats | None:
-    system = problem.matrix @ problem.matrix.T if problem.wide else problem.gram.copy()
+    system = problem.kernel() if problem.wide else problem.gram.copy()
     diagonal = system.diagonal() + penalty
     if not diagonal.all():
         return None

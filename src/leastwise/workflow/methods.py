@@ -20,7 +20,7 @@ from leastwise.features.prepared import Prepared
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.line import Line
 from leastwise.linalg.problem import Problem
-from leastwise.linalg.spectrum import Spectrum, quick_spectrum
+from leastwise.linalg.spectrum import quick_spectrum
 from leastwise.solvers.bayesian import solve_bayesian
 from leastwise.solvers.least_squares import solve_least_squares
 from leastwise.solvers.ridge import ridge_path
@@ -86,10 +86,6 @@ class FoldFits:
     def problem(self) -> Problem:
         return self.prepared.problem()
 
-    @cached_property
-    def spectrum(self) -> Spectrum:
-        return quick_spectrum(self.problem)
-
     def fit(self, family: Family) -> Callable[[Floats], Floats]:
         """A function from rows to values, with a column for each candidate.
 
@@ -113,7 +109,7 @@ class FoldFits:
     def _path(self, family: Family) -> Floats:
         if family.method == "bayesian":
             given = ([family.grid[0].get(name)] for name in ("prior_variance", "noise_variance"))
-            return solve_bayesian(self.problem, *given, quick=self.spectrum).coef[None]
+            return solve_bayesian(self.problem, *given).coef[None]
         penalties = family.values("penalty")
         if family.method == "lasso":
             return lasso_path(self.problem, penalties)
@@ -121,5 +117,5 @@ class FoldFits:
         return (
             ridge_path(self.problem, penalties)
             if self.exact_penalty
-            else self.spectrum.coefs(penalties)
+            else quick_spectrum(self.problem).coefs(penalties)
         )

@@ -19,7 +19,7 @@ class WorkingSet:
         if new > len(self.rows):
             self._reserve(3 * new // 2)
         self.columns = np.concatenate([self.columns, columns])
-        self.rows[old:new] = self._Z.take(columns, axis=1).T
+        self.rows[old:new] = self._Z[:, columns].T
         np.matmul(self.rows[old:new], self.rows[:new].T, out=self.gram[old:new, :new])
         self.gram[:old, old:new] = self.gram[old:new, :old].T
         added = np.arange(old, new)
