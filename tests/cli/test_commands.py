@@ -3,12 +3,17 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import polars as pl
 import pytest
+from rich.console import Console
 
 import leastwise as lw
 from leastwise.cli.main import main
+from leastwise.report.terminal import show_frame
+from leastwise.workflow.description import describe_table
+from leastwise.workflow.options import Options
 from tests.support import ROOT
 
 QUICK = "--target", "body_mass_g", "--methods", "ridge", "--features", "linear"
@@ -167,3 +172,29 @@ def test_experiments_run_on_a_raw_table(run, tmp_path, kind, column):
     assert status == 0
     assert pl.read_csv(io.StringIO(out))[column].n_unique() > 3
     assert "<svg" in (tmp_path / "plot.svg").read_text()
+
+
+def test_a_folder_that_cannot_be_made_is_refused_before_the_data_are_read(run):
+    status, _, messages = run("fit", "absent.csv", *QUICK, "--out", "penguins.csv/results")
+    assert status == 2
+    assert "penguins.csv is a file" in messages
+
+
+def test_a_wide_table_fits_a_narrow_terminal_with_every_figure(run):
+    statistics = describe_table("penguins.csv", Options(target="body_mass_g")).statistics
+    statistics = statistics.with_columns(remark=pl.lit("long-enough-to-overflow"))
+    words = []
+    for width in 60, 300:
+        out = Console(file=io.StringIO(), width=width, force_terminal=True, color_system=None)
+        show_frame(out, statistics)
+        assert max(map(len, out.file.getvalue().splitlines())) <= width
+        words.append({word for word in out.file.getvalue().split() if "─" not in word})
+    assert words[0] == words[1]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_behind_standard_output_is_one_line():
+    command = [sys.executable, "-m", "leastwise", "describe", ROOT / "examples/penguins.csv"]
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
+    assert (done.returncode, done.stderr) == (1, "Error: [Errno 28] No space left on device.\n")

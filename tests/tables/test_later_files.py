@@ -146,3 +146,42 @@ def test_both_forms_of_the_course_data(reference_data, matlab, stem, part, shape
     text = load_dataset(folder / f"{stem}_{part}x.txt", target_file=folder / f"{stem}_{part}y.txt")
     assert arrays.table.frame.shape == shape
     assert arrays.table.frame.equals(text.table.frame)
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+@pytest.mark.parametrize("training", ["1.5", "1,5", "1,000.5", "1.000,5", "7"])
+def test_other_rows_never_change_the_value_of_a_number(read, training, separator):
+    plan = plan_columns(read(f"x\tz\ty\n{training}\t1\t1\n2\t2\t2\n"), "y")
+
+    def values(cell, *others):
+        rows = [("x", "z"), (cell, "1"), *others]
+        text = "".join(f'"{x}"{separator}"{z}"\n' for x, z in rows)
+        try:
+            return {read(text, like=plan).frame["x"][0]}
+        except InputError as error:
+            assert "--decimal" in str(error)  # noqa: PT017
+            return set()
+
+    for cell in "1.234", "1,234":
+        alone = values(cell)
+        for other in "0.5", "0,5", "2,000.5", "2.000,5", "3":
+            for among in values(cell, (other, "1")), values(cell, ("1", other)):
+                assert not alone or among <= alone
+    text = f'x{separator}z\n"1.234"{separator}1\n"0,5"{separator}1\n'
+    assert read(text, like=plan, decimal=",").frame["x"].to_list() == [1234, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("training", "later", "proof", "value"),
+    [
+        ("x,z,y\n1.5,1,1\n2,2,2\n", "x;z\n1.234;1\n", "0,5;1\n", 1234),
+        ("x;z;y\n1.000,5;1;1\n2;2;2\n", "x,z\n1.234,1\n", "0.5,1\n", 1.234),
+    ],
+)
+def test_a_file_from_another_country_must_show_its_decimal_mark(
+    read, training, later, proof, value
+):
+    plan = plan_columns(read(training), "y")
+    with pytest.raises(InputError, match="--decimal"):
+        read(later, like=plan)
+    assert read(later + proof, like=plan).frame["x"][0] == value

@@ -269,7 +269,7 @@ def test_a_workbook_keeps_every_digit(tmp_path):
         table = read_table(tmp_path / "t.xlsx", options)
         assert_frame_equal(table.frame, expected, check_exact=True)
     assert table.line(0) == "row 5"
-    with pytest.raises(InputError, match="'Cover', 'Data'"):
+    with pytest.raises(InputError, match="'Cover' and 'Data'"):
         read_table(tmp_path / "t.xlsx", ReadOptions(sheet="Other"))
 
 
@@ -318,3 +318,29 @@ def test_any_text_gives_a_table_or_a_clear_error(text):
         assert len(plan_columns(table, None).columns) == table.frame.width
         return
     assert message.startswith("t")
+
+
+@pytest.mark.parametrize("rows", [1, 5, 60])
+@pytest.mark.parametrize(
+    "form", ["£{}", "€{}", "{} €", "{}°C", "{} µg", "{} m²", "CAD {}", "kr. {}"]
+)
+def test_windows_signs_beside_numbers_are_not_taken_for_another_script(read, form, rows):
+    values = [37 * row + 5 for row in range(rows + 1)]
+    text = "cost,y\n" + "".join(f"{form.format(value)},0.{value}\n" for value in values)
+    assert read(text.encode("cp1252")).frame["cost"].to_list() == values
+
+
+@pytest.mark.parametrize(
+    ("encoding", "towns"),
+    [
+        ("cp1252", ["Orléans", "Besançon", "Genève", "Coruña", "Tromsø"]),
+        ("cp1250", ["Plzeň", "Děčín", "Třebíč"]),
+        ("cp1251", ["Москва", "Казань", "Омск"]),
+        ("cp932", ["東京", "大阪", "札幌"]),
+    ],
+)
+def test_windows_encodings(read, encoding, towns):
+    text = "town,y\n" + "".join(f"{town},{row}.5\n" for row, town in enumerate(towns * 10))
+    table = read(text.encode(encoding))
+    assert table.frame["town"].to_list() == towns * 10
+    assert encoding in table.notes[0]

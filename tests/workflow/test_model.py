@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
@@ -114,3 +115,72 @@ def test_random_damage_is_refused_or_harmless(tmp_path, model, houses):
         except lw.InputError:
             continue
         assert loaded.predict(houses[:3]).equals(expected)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"decimals": ","}, "Did you mean 'decimal'"),
+        ({"folds": 3}, "no option 'folds'"),
+        ({"skip": "1"}, "skip= takes a number"),
+        ({"separator": 1}, "separator= takes text"),
+        ({"header": "no"}, "header= takes True or False"),
+        ({"target": np.ones(3)}, "target_file="),
+    ],
+)
+def test_a_wrong_keyword_is_named(model, houses, keywords, message):
+    for method in model.predict, model.evaluate:
+        with pytest.raises(lw.InputError, match=message):
+            method(houses, **keywords)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [({"weights": np.ones(300)}, "as a column"), ({"log_target": "no"}, "True or False")],
+)
+def test_a_wrong_option_of_a_comparison_is_named(houses, keywords, message):
+    with pytest.raises(lw.InputError, match=message):
+        lw.compare(houses, "price", **keywords)
+
+
+def test_columns_labelled_by_numbers_and_declared_categories():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(60, 3)))
+    frame[3] = pd.Categorical([1, 2, 3] * 20)
+    frame[0] = frame[1] + 5 * (frame[3] == 2)
+    model = lw.compare(frame, 0, ignore=2, methods="least-squares", features="linear").best
+    assert [column.role for column in model.plan.columns] == [
+        "target",
+        "number",
+        "ignored",
+        "category",
+    ]
+    assert_allclose(model.predict(frame)["prediction"], frame[0])
+
+
+@pytest.mark.parametrize("path", ["", None, "a\0b", "~no-such-user/a"])
+def test_what_is_no_path_is_refused(model, path):
+    for call in lw.load, model.predict:
+        with pytest.raises(lw.InputError):
+            call(path)
+
+
+def test_a_tilde_is_the_home_folder_for_writing_too(model, houses, tmp_path, monkeypatch):
+    for variable in "HOME", "USERPROFILE":
+        monkeypatch.setenv(variable, str(tmp_path))
+    model.save("~")
+    lw.load("~/model.json").write_predictions(houses, "~/out.csv")
+    assert {path.name for path in tmp_path.iterdir()} == {"model.json", "out.csv"}
+
+
+def test_no_form_of_input_is_overwritten(model, houses, tmp_path):
+    houses.write_csv(file := tmp_path / "part-1.csv")
+    before = file.read_bytes()
+    for source in file, tmp_path, tmp_path / "part-*.csv":
+        with pytest.raises(lw.InputError, match="is an input"):
+            model.write_predictions(source, file)
+    with pytest.raises(lw.InputError, match="not a model"):
+        model.save(file)
+    assert file.read_bytes() == before
+    for _ in range(2):
+        model.save(tmp_path / "houses.model")

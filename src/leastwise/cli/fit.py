@@ -72,15 +72,16 @@ def fit(
     """
     from leastwise.report import terminal
     from leastwise.report.page import render_page
-    from leastwise.tables.writing import refuse_to_overwrite, write_atomically
+    from leastwise.tables.paths import local_path
+    from leastwise.tables.writing import check_writable, refuse_to_overwrite, write_atomically
     from leastwise.workflow.compare import run_comparison
     from leastwise.workflow.options import Options
     from leastwise.workflow.storage import FILE_NAME
 
     options = Options.from_keywords(keywords)
+    out = out and local_path(out)
+    check_writable(out or ".")
     if out is not None:
-        if out.exists() and not out.is_dir():
-            raise InputError(f"--out names a folder, and {out} is a file. Choose another name.")
         for name in FILE_NAME, "report.html":
             refuse_to_overwrite(out / name, options.files(data))
     with terminal.progress_bar() as progress:

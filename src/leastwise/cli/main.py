@@ -52,10 +52,18 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
     try:
-        app()
+        try:
+            app()
+        finally:
+            sys.stdout.flush()
     except InputError as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)
+    except OSError as error:  # such as a full disk behind standard output
+        if not isinstance(error, BrokenPipeError):
+            print(f"Error: {printable(str(error))}.", file=sys.stderr)
+        sys.stdout = io.StringIO()  # Python would try the rest again as it exits.
+        sys.exit(1)
     except MemoryError:
         print("Error: out of memory. Use fewer columns, or narrow --features.", file=sys.stderr)
         sys.exit(1)

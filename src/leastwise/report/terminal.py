@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from leastwise.workflow.outcome import Outcome
 
 _PIPE_WIDTH = 200
+_GAP = 3  # between a table's columns
+_FOLDED_WIDTH = 20  # the least that a column of words may be wrapped to
 _SCORE_NAMES = {
     "n": "rows",
     "mse": "MSE",
@@ -85,14 +88,42 @@ def show_scores(out: Console, scores: Mapping[str, float], title: str) -> None:
 
 
 def show_frame(out: Console, frame: "pl.DataFrame") -> None:
-    """Any tidy table, without its empty columns."""
-    shown = [column for column in frame if column.null_count() < len(frame)]
-    rows = [[_cell(value) for value in row] for row in zip(*shown, strict=True)]
-    left = [place for place, column in enumerate(shown) if not column.dtype.is_numeric()]
-    table = _table([column.name.replace("_", " ") for column in shown], rows, left)
-    # Too wide a table is better scrolled than squeezed until its numbers are cut.
-    table.width = out.measure(table, options=out.options.update(max_width=10_000)).maximum
-    out.print(table, crop=False)
+    """Any tidy table, without its empty columns.
+
+    One too wide for a terminal is shown in parts, which each repeat the first column.
+    """
+    first, *others = [column for column in frame if column.null_count() < len(frame)] or [
+        frame[:, 0]
+    ]
+    cells = {column.name: [_cell(value) for value in column] for column in (first, *others)}
+
+    def width(column: "pl.Series") -> int:
+        texts = column.name, *cells[column.name]
+        return max(cell_len(printable(text)) for text in texts) + _GAP
+
+    parts, used = [[first]], width(first)
+    for column in others:
+        is_last_words = column is others[-1] and not column.dtype.is_numeric()
+        needed = min(width(column), _FOLDED_WIDTH) if is_last_words else width(column)
+        if out.is_terminal and len(parts[-1]) > 1 and used + needed > out.width + _GAP:
+            parts.append([first])
+            used = width(first)
+        parts[-1].append(column)
+        used += width(column)
+
+    for part in parts:
+        rows: Iterable[Sequence[str]] = zip(*(cells[column.name] for column in part), strict=True)
+        if len(parts) > 1:
+            rows = (row for row in rows if any(row[1:]))
+        left = [place for place, column in enumerate(part) if not column.dtype.is_numeric()]
+        table = _table([column.name.replace("_", " ") for column in part], rows, left)
+        for place, shown in enumerate(table.columns):
+            shown.no_wrap = place not in left[-1:]
+        if not out.is_terminal:
+            table.width = sum(map(width, part)) - _GAP
+        if part is not parts[0]:
+            out.print()
+        out.print(table, crop=False)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from msgspec.structs import replace as amend
 
 from leastwise.errors import InputError
 from leastwise.tables.matrices import choose_array, oriented
-from leastwise.tables.names import distinct_names, find_name, listing, quote
+from leastwise.tables.names import distinct_names, find_name, quote, quote_all
 from leastwise.tables.plan import ColumnPlan
 from leastwise.tables.reading import input_cells, typed_table
 from leastwise.tables.sources import Arrays, Source, open_source
@@ -108,7 +108,7 @@ def _target_cells(content: Table | Arrays, target: str | None, options: ReadOpti
     if target is None or isinstance(content, Arrays):
         what = cells.source if target is None else f"{cells.source}: {quote(target)}"
         raise InputError(
-            f"{what} has the columns {listing(cells.frame.columns)}, but a target is a single "
+            f"{what} has the columns {quote_all(cells.frame.columns)}, but a target is a single "
             "row or column. Name one with --target."
         )
     name = find_name(target, cells.frame.columns, "--target", cells.source, "column")

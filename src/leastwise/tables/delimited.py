@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from charset_normalizer import CharsetMatch, from_bytes
 
 from leastwise.errors import InputError
 from leastwise.tables.layout import (
@@ -33,7 +34,8 @@ from leastwise.tables.plan import ColumnPlan
 from leastwise.tables.table import ReadOptions, Table
 
 SMALL_FILE = 1 << 20
-_ENCODINGS = ["utf_16", "utf_32", "cp1252", "cp1251", "cp932"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1250", "cp1251", "cp932"]  # likeliest first
+_AMOUNT = re.compile(r"(?<![^\0-@\[])[£€](?: ?\d|[)\]])|\d ?[£€°µ](?![^\0-~])")
 _DECORATION = re.compile(r"(?:```\w*|(?=.*[-=]{3})[-=|:+ ]+|sep=.|\x1a)\n?")
 _END = "\x1e"
 _NO_SEPARATOR = "\x1f"
@@ -128,22 +130,28 @@ def _check_text(text: str, source: str) -> None:
 def _decode(data: Path | bytes, source: str, options: ReadOptions) -> tuple[str, str]:
     """The text, and the name of its encoding."""
     data = data if isinstance(data, bytes) else data.read_bytes()
-    encoding = options.encoding or "utf_8"
-    try:
-        return data.decode(encoding).removeprefix("\ufeff"), encoding
-    except (LookupError, UnicodeError) as error:
-        if options.encoding:
+    if options.encoding:
+        try:
+            return data.decode(options.encoding).removeprefix("\ufeff"), options.encoding
+        except (LookupError, UnicodeError) as error:
             raise InputError(f"--encoding does not fit {source}: {error}.") from error
-    # The detector takes some valid UTF-8 for other encodings, so it only sees what is not.
-    from charset_normalizer import from_bytes
-
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=0.5).best()
-    if match is None:
+    # A table is not prose, so no reading is ruled out for its share of symbols.
+    fits = from_bytes(data, cp_isolation=_ENCODINGS, threshold=np.inf, preemptive_behaviour=False)
+    if not fits:
         raise InputError(
             f"{source} is not text in a known encoding, nor Parquet, Excel, NumPy or MATLAB. "
             "If it is text, name its encoding with --encoding."
         )
-    return str(match), match.encoding
+    best = min(fits, key=_unlikeliness)
+    return str(best), _ENCODINGS[_unlikeliness(best)[-1]]
+
+
+def _unlikeliness(reading: CharsetMatch) -> tuple[bool, bool, float, int]:
+    """The detector is made for prose, and by itself reads £5 as Ł5 and some UTF-8 as Japanese."""
+    place = min(map(_ENCODINGS.index, reading.could_be_from_charset))
+    unicode = _ENCODINGS[place].startswith("utf")
+    amounts = unicode or _AMOUNT.search(str(reading), endpos=SMALL_FILE)
+    return not unicode, not amounts, reading.chaos, place
 
 
 def _records(

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from leastwise.errors import InputError
-from leastwise.tables.names import distinct_names, listing, name_key, positional_names, quote
+from leastwise.tables.names import distinct_names, name_key, positional_names, quote, quote_all
 from leastwise.tables.numbers import NO_VALUE, looks_numeric
 from leastwise.tables.plan import ColumnPlan
 from leastwise.tables.table import ReadOptions, Table, column_of
@@ -95,7 +95,7 @@ def find_layout(
 
     notes = []
     if start:
-        above = listing((" ".join(filter(None, cells)) for _, cells in rows[:start]), 2)
+        above = quote_all((" ".join(filter(None, cells)) for _, cells in rows[:start]), 2)
         notes.append(f"Skipped the text above the table: {above}.")
     if not named:
         return Layout(None, rows[start][0], tuple(notes))
@@ -109,7 +109,7 @@ def find_layout(
             _UNIT.fullmatch(rows[start + 1][1][j]) for j in numeric if j < len(rows[start + 1][1])
         ):
             last += 1
-            notes.append(f"Skipped the units below the header: {listing(units, 4)}.")
+            notes.append(f"Skipped the units below the header: {quote_all(units, 4)}.")
     header = rows[start][1]
     header = [re.sub(r"^# (?=\S+$)", "", header[0]), *header[1:]]  # as numpy.savetxt writes it
     following = (line for line, _ in head if line > rows[last][0])
@@ -168,7 +168,7 @@ def apply_layout(
     table = replace(table.noting(*layout.notes), frame=frame, named=layout.header is not None)
     if len(set(filter(None, given))) < sum(map(bool, given)):
         renamed = [new for old, new in zip(given, names, strict=True) if old and old != new]
-        table = table.noting(f"Repeated column names became {listing(renamed)}.")
+        table = table.noting(f"Repeated column names became {quote_all(renamed)}.")
     if frame.is_empty():
         return table
 
@@ -202,7 +202,7 @@ def _without_footnotes(table: Table) -> Table:
     apart = lines[end] > lines[end - 1] + 1 or frame.item(end, 0) is None
     if apart or _is_value(str(above)) or re.match(r"(?i)#|\*|(source|notes?):", remarks[0]):
         table = table.keeping(np.arange(frame.height) < end)
-        return table.noting(f"Skipped the text below the table: {listing(remarks, 2)}.")
+        return table.noting(f"Skipped the text below the table: {quote_all(remarks, 2)}.")
     return table
 
 

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 from leastwise.errors import InputError
+from leastwise.text import listing
 
 
 def fold(text: str) -> str:
@@ -29,10 +30,8 @@ def quote(text: object) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def listing(items: Iterable[object], most: int = 8) -> str:
-    quoted = [quote(item) for item in items]
-    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest
+def quote_all(items: Iterable[object], most: int = 8) -> str:
+    return listing([quote(item) for item in items], most)
 
 
 def match_names(wanted: Sequence[str], present: Sequence[str]) -> dict[str, str]:
@@ -56,7 +55,7 @@ def find_name(name: str, present: Sequence[str], flag: str, source: str, what: s
     close = difflib.get_close_matches(fold(name), folded, n=1)
     hint = f" Did you mean {quote(folded[close[0]])}?" if close else ""
     raise InputError(
-        f"{flag}: {source} has no {what} {quote(name)}.{hint} It has {listing(present, 20)}."
+        f"{flag}: {source} has no {what} {quote(name)}.{hint} It has {quote_all(present, 20)}."
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from leastwise.tables.names import listing
+from leastwise.tables.names import quote_all
 from leastwise.tables.plan import Spelling
 from leastwise.tables.table import Parsed, Table
 
@@ -17,8 +17,9 @@ NO_VALUE = (
     *("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
 )
 _CURRENCY = "$€£¥₹₩₽₺₪₫฿₱₴₦"
+_CURRENCY_CODES = r"USD|EUR|GBP|CHF|JPY|CAD|AUD|NZD|CNY|INR|SEK|NOK|DKK|PLN|BRL|MXN|kr\.?|Rs\.?"
 _CELL = (
-    rf"^(?P<sign>[-+(]?) ?(?P<prefix>[A-Z]{{0,2}}[{_CURRENCY}]|(?:USD|EUR|GBP|CHF|JPY) )? ?"
+    rf"^(?P<sign>[-+(]?) ?(?P<prefix>[A-Z]{{0,2}}[{_CURRENCY}]|(?:{_CURRENCY_CODES}) )? ?"
     r"(?P<inner>[-(]?)(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?P<power>[eE][-+]?[0-9]+)?"
     rf" ?(?P<suffix>[%{_CURRENCY}]|(?:°|[^\W\d_])[^\s\d()+,-]{{0,9}}[23]?)?(?P<close>[)-]?)$"
 )
@@ -73,7 +74,7 @@ def marks_shown(frame: pl.DataFrame) -> set[str]:
     return marks
 
 
-def _plain(cells: pl.Series, table: Table) -> Parsed | None:
+def _plain(cells: pl.Series, table: Table, known: Spelling | None) -> Parsed | None:
     """The quick route: bare digits with one decimal mark that the column itself proves."""
     for mark in table.options.decimal or ".,":
         if cells.str.contains(_OTHER[mark], literal=True).any():
@@ -85,23 +86,49 @@ def _plain(cells: pl.Series, table: Table) -> Parsed | None:
         marked = text.filter(text.str.contains(".", literal=True))
         if marked.is_empty():
             return Parsed(values, Spelling("number"))
+        if (
+            known
+            and not table.options.decimal
+            and _assumed_mark(mark, table, known) == _OTHER[mark]
+        ):
+            continue
         if not marked.head(1000).str.contains(r"^[-+]?[1-9]\d{0,2}\.\d{3}$").all():
             return Parsed(values, Spelling("number", decimal=mark))
     return None
 
 
-def _settle_mark(mark: str, table: Table, elsewhere: set[str], known: Spelling) -> str | None:
-    """The decimal mark for a column whose cells, such as 1,234, all fit both."""
-    in_workbook = table.separator is None and table.lines is not None
-    if in_workbook and mark == ".":
-        elsewhere = elsewhere - {"."}  # a sheet's true numbers say nothing of how its text is typed
-    if len(elsewhere) == 1:
-        return next(iter(elsewhere))
+def _in_workbook(table: Table) -> bool:
+    return table.separator is None and table.lines is not None
+
+
+def _assumed_mark(mark: str, table: Table, known: Spelling) -> str | None:
+    """The decimal mark of a cell that holds `mark` and fits both, as 1,234 does, were it alone."""
     if known.decimal == mark or known.grouped:
-        return known.decimal
+        customary = {",": ".", ";": ","}.get(table.separator or "")
+        return known.decimal if customary in (None, known.decimal) else None
     if mark == ".":
-        return None if table.separator == ";" or in_workbook else "."
+        return None if table.separator == ";" or _in_workbook(table) else "."
     return "." if table.separator in (",", None) else None
+
+
+def _settle_mark(
+    mark: str,
+    own: list[str],
+    table: Table,
+    elsewhere: Callable[[], set[str]],
+    known: Spelling | None,
+) -> str | None:
+    """The decimal mark of such cells, given those that their `own` column proves.
+
+    For a model, other rows may settle a cell, but never change the value that it has alone.
+    """
+    proved = set(own[:1]) or elsewhere()
+    if not own and mark == "." and _in_workbook(table):
+        proved = proved - {"."}  # a sheet's true numbers say nothing of how its text is typed
+    assumed = _assumed_mark(mark, table, known or Spelling())
+    if len(proved) != 1:
+        return assumed
+    return None if known and assumed and assumed not in proved else next(iter(proved))
 
 
 def parse_numbers(
@@ -112,22 +139,23 @@ def parse_numbers(
     `elsewhere` gives the decimal marks of the whole file, and `known` is how the training table
     spelled this column.
     """
-    if plain := _plain(cells, table):
+    if plain := _plain(cells, table, known):
         return plain
     parts = _split(cells)
     digits = parts["digits"]
     unclear = parts["point"] & parts["comma"] & digits.str.contains("[.,]")
-    decimal = table.options.decimal or next(iter(_marks_shown(parts)), None)
-    doubt = None
-    if decimal is None and unclear.any():
-        mark = "," if "," in digits.filter(unclear)[0] else "."
-        decimal = _settle_mark(mark, table, elsewhere(), known or Spelling())
+    own = _marks_shown(parts)
+    decimal, doubt = table.options.decimal or next(iter(own), None), None
+    if table.options.decimal is None and unclear.any():
+        marks = digits.filter(unclear).str.extract("([.,])").unique(maintain_order=True)
+        settled = {_settle_mark(mark, own, table, elsewhere, known) for mark in marks}
+        mark, decimal = marks[0], settled.pop() if len(settled) == 1 else None
         if decimal is None:
             doubt = (
                 f"{mark!r} may mark decimals or thousands in {table.cite(cells, unclear)}. "
                 "Name the decimal mark with --decimal . or --decimal ,"
             )
-    mark = decimal or "."
+    mark = decimal or next(iter(own), ".")
     valid = parts["point" if mark == "." else "comma"]
     units = parts["unit"].filter(valid).unique(maintain_order=True).to_list()
     unit = next(filter(None, units), "")
@@ -162,7 +190,7 @@ def _unit_doubt(units: list[str], known: Spelling | None, example: str) -> str |
     unit = written[0]
     money = unit[-1] in _CURRENCY
     if len(written) > 1:
-        return f"its numbers have different units, {listing(written)}. Write them all in one."
+        return f"its numbers have different units, {quote_all(written)}. Write them all in one."
     if known is None:
         if "" in units and not money:
             return f"only some numbers have {unit!r}: {example}. Write them all alike."

@@ -10,7 +10,7 @@ from leastwise.errors import InputError
 from leastwise.tables.cells import Typist, with_columns
 from leastwise.tables.layout import HEAD_ROWS, ends_in_totals, may_end_in_totals
 from leastwise.tables.matrices import choose_array, oriented, positions
-from leastwise.tables.names import listing, match_names
+from leastwise.tables.names import match_names, quote_all
 from leastwise.tables.plan import ColumnPlan
 from leastwise.tables.sources import Arrays, Source, open_source
 from leastwise.tables.table import DEFAULT_OPTIONS, ReadOptions, Table
@@ -104,13 +104,13 @@ def _matched(cells: Table, like: ColumnPlan) -> Table:
     else:
         raise InputError(
             f"{cells.source} has no header and {len(present)} columns, but the model has "
-            f"{len(like.inputs)} inputs: {listing(like.inputs)}. Add a header, or pass --header "
+            f"{len(like.inputs)} inputs: {quote_all(like.inputs)}. Add a header, or pass --header "
             "if the first row is one, or --samples columns if each column is a sample."
         )
     if absent := [name for name in like.inputs if name not in found]:
         raise InputError(
-            f"{cells.source} lacks the column{'s' * (len(absent) > 1)} {listing(absent)}, which "
-            f"the model needs. It has {listing(present, 20)}."
+            f"{cells.source} lacks the column{'s' * (len(absent) > 1)} {quote_all(absent)}, which "
+            f"the model needs. It has {quote_all(present, 20)}."
         )
     ignored = set(like.names("ignored"))
     columns = [cells.frame.get_column(found[name]).alias(name) for name in found.keys() - ignored]

@@ -22,7 +22,8 @@ from leastwise.errors import InputError
 from leastwise.tables.delimited import read_delimited
 from leastwise.tables.layout import HEAD_ROWS, apply_layout, find_layout
 from leastwise.tables.limits import check_width
-from leastwise.tables.names import distinct_names, find_name, listing, quote
+from leastwise.tables.names import distinct_names, find_name, quote, quote_all
+from leastwise.tables.paths import local_path
 from leastwise.tables.plan import ColumnPlan
 from leastwise.tables.table import ReadOptions, Table
 
@@ -54,7 +55,7 @@ def open_source(
         return from_frame(source, "the table", options)
     name = "standard input" if source == "-" else os.fspath(source)
     with file_errors(name):
-        path = Path(source).expanduser()
+        path = local_path(source)
         if source == "-":
             data: Path | bytes = sys.stdin.buffer.read()
         else:
@@ -66,7 +67,7 @@ def wants_batches(source: Source, options: ReadOptions, on_cluster: bool = False
     """Whether a source is many files, is not yet computed, or may be too large to read whole."""
     if not isinstance(source, str | os.PathLike):
         return isinstance(source, pl.LazyFrame) or hasattr(source, "to_delayed")
-    path = Path(source).expanduser()
+    path = local_path(source)
     with file_errors(os.fspath(source)):
         if not path.is_file():
             return path.is_dir() or (not path.exists() and bool(re.search(r"[*?[]", str(path))))
@@ -157,7 +158,9 @@ def _open_file(
     if magic.startswith(b"\xd0\xcf\x11\xe0") or {"[Content_Types].xml", "mimetype"} & {*members}:
         return _read_workbook(data, name, options, like, keep_gaps)
     if members:
-        raise InputError(f"{name} holds several files, {listing(members)}. Unpack the one to read.")
+        raise InputError(
+            f"{name} holds several files, {quote_all(members)}. Unpack the one to read."
+        )
     return read_delimited(data, name, options, like, keep_gaps)
 
 
@@ -214,7 +217,7 @@ def _read_workbook(
     table = Table(frame.slice(layout.first_line - 1), name, lines=lines, options=options)
     if len(chosen) > 1:
         table = table.noting(
-            f"Read the sheet {quote(sheet)} of {listing(sheets)}; --sheet chooses another."
+            f"Read the sheet {quote(sheet)} of {quote_all(sheets)}; --sheet chooses another."
         )
     return apply_layout(table, layout, keep_gaps and frame.width == 1)
 

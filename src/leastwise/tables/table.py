@@ -1,5 +1,6 @@
 """A table that remembers where it came from, and the options for reading one."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
@@ -28,8 +29,18 @@ class ReadOptions:
     samples: Literal["rows", "columns"] | None = None  # where a bare matrix holds its samples
 
     def __post_init__(self) -> None:
+        for name, kinds, wanted in (
+            ("separator", str, "text"),
+            ("encoding", str, "a codec's name"),
+            ("header", bool | np.bool_, "True or False"),
+            ("day_first", bool | np.bool_, "True or False"),
+            ("skip", int | np.integer, "a number of lines"),
+        ):
+            if not isinstance(setting := getattr(self, name), kinds | None):
+                raise InputError(f"{name}= takes {wanted}, not {setting!r}.")
         spelled = {"tab": "\t", "\\t": "\t", "space": " "}.get(self.separator or "", self.separator)
-        given = [self.missing] if isinstance(self.missing, str | int | float) else self.missing
+        many = isinstance(self.missing, Iterable) and not isinstance(self.missing, str)
+        given = self.missing if many else [self.missing]
         object.__setattr__(self, "separator", spelled)
         object.__setattr__(self, "missing", tuple(str(word).strip() for word in given))
         if spelled is not None and (len(spelled.encode()) != 1 or spelled in '"\r\n'):

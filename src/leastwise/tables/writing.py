@@ -11,6 +11,7 @@ from typing import BinaryIO
 import polars as pl
 
 from leastwise.errors import InputError
+from leastwise.tables.paths import files_of, local_path
 
 _FORMULA = r"^(?:\s*[-=+@]|[\t\r])"
 _NUMBER = r"^[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?$"
@@ -20,6 +21,8 @@ _NUMBER = r"^[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?$"
 def write_errors(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
+    except BrokenPipeError:
+        raise  # The reader has had enough, which is no fault.
     except OSError as error:
         raise InputError(f"Cannot write {os.fspath(path)}: {error.strerror or error}.") from error
 
@@ -27,9 +30,10 @@ def write_errors(path: str | os.PathLike[str]) -> Iterator[None]:
 @contextmanager
 def atomic_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once it is complete. Its folder is created."""
+    path = local_path(path)
     with write_errors(path):
-        if Path(path).exists() and not Path(path).is_file():  # a pipe or a device stays one
-            with open(path, "wb") as file:
+        if path.exists() and not path.is_file():  # a pipe or a device stays one
+            with path.open("wb") as file:
                 yield file
             return
         final, draft = _draft_of(path)
@@ -48,8 +52,9 @@ def atomic_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 @contextmanager
 def atomic_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
     """A folder that appears as `path` only once it is complete. It replaces nothing."""
+    path = local_path(path)
     with write_errors(path):
-        if Path(path).exists() and (not Path(path).is_dir() or any(Path(path).iterdir())):
+        if path.exists() and (not path.is_dir() or any(path.iterdir())):
             raise InputError(
                 f"{os.fspath(path)} exists, and is not an empty folder. Remove it, or name another."
             )
@@ -72,8 +77,8 @@ def part_name(position: int, count: int) -> str:
     return f"part-{position:0{max(5, len(str(count)))}}.csv"
 
 
-def _draft_of(path: str | os.PathLike[str]) -> tuple[Path, Path]:
-    final = Path(path).resolve()
+def _draft_of(path: Path) -> tuple[Path, Path]:
+    final = path.resolve()
     final.parent.mkdir(parents=True, exist_ok=True)
     return final, final.with_name(f".{final.name[:50]}.{secrets.token_hex(4)}.part")
 
@@ -108,9 +113,23 @@ def _inert(cells: pl.Series) -> pl.Series:
 def refuse_to_overwrite(
     path: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]]
 ) -> None:
+    out = local_path(path)
+    if not os.path.isfile(out):
+        return
     for source in inputs:
-        with suppress(OSError):  # One of the two does not exist.
-            if Path(path).is_file() and Path(path).samefile(Path(source).expanduser()):
-                raise InputError(
-                    f"{os.fspath(path)} is an input of this run. Write somewhere else."
-                )
+        for file in files_of(source):
+            with suppress(OSError):  # An input that is not there is reported by its reader.
+                if os.path.samestat(out.stat(), os.stat(file)):
+                    raise InputError(
+                        f"{os.fspath(path)} is an input of this run. Write somewhere else."
+                    )
+
+
+def check_writable(folder: str | os.PathLike[str]) -> None:
+    """Refuse a folder that cannot be made or written in, before the work whose results it holds."""
+    path = local_path(folder).absolute()
+    nearest = next(place for place in (path, *path.parents) if os.path.exists(place))
+    if not nearest.is_dir():
+        raise InputError(f"--out names a folder, and {nearest} is a file. Choose another name.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise InputError(f"Cannot write in {nearest}. Name another folder with --out.")

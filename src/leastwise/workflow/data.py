@@ -9,6 +9,7 @@ from leastwise.errors import InputError
 from leastwise.inputs import read_values, read_weights
 from leastwise.linalg.arrays import Floats, Indices
 from leastwise.tables.dataset import Dataset, load_dataset
+from leastwise.tables.names import quote_all
 from leastwise.tables.plan import ColumnPlan
 from leastwise.tables.reading import Source, Table
 from leastwise.tables.roles import labelled_rows, plan_columns
@@ -103,8 +104,8 @@ def training_rows(dataset: Dataset, options: Options) -> tuple[Labelled, list[st
 def check_target(target: str | None, table: Table) -> None:
     if target is None:
         raise InputError(
-            f"Name the column to predict with --target. {table.source} has: "
-            f"{', '.join(map(repr, table.frame.columns[:30]))}."
+            f"Name the column to predict with --target. {table.source} has "
+            f"{quote_all(table.frame.columns, 30)}."
         )
 
 

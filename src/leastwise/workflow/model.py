@@ -17,8 +17,9 @@ from leastwise.linalg.arrays import Floats
 from leastwise.linalg.threads import serial_blas, spans
 from leastwise.tables.dataset import Dataset, load_dataset
 from leastwise.tables.names import distinct_names
+from leastwise.tables.paths import local_path
 from leastwise.tables.plan import ColumnPlan
-from leastwise.tables.reading import ReadOptions, Source, Table
+from leastwise.tables.reading import Source, Table
 from leastwise.tables.sources import wants_batches
 from leastwise.tables.writing import (
     atomic_folder,
@@ -29,7 +30,7 @@ from leastwise.tables.writing import (
 )
 from leastwise.uncertainty.conformal import Calibration, check_level
 from leastwise.workflow.data import labelled
-from leastwise.workflow.options import Progress
+from leastwise.workflow.options import Progress, reading_keywords
 from leastwise.workflow.predictor import Predictor, encode
 from leastwise.workflow.storage import read_model, write_model
 
@@ -97,8 +98,8 @@ class Model(msgspec.Struct, frozen=True):
         on_cluster = reading.get("scheduler") is not None
         if on_cluster and path is None:
             raise InputError("With --scheduler, the workers write the rows. Add --out FOLDER.")
+        out = None if path is None else local_path(path)
         slashed = path is not None and os.fspath(path).endswith(("/", os.sep))
-        out = None if path is None else Path(path)
         in_parts = out is not None and (on_cluster or slashed or out.is_dir())
         if out is not None and isinstance(table, str | os.PathLike):
             refuse_to_overwrite(out, [table])
@@ -137,12 +138,12 @@ class Model(msgspec.Struct, frozen=True):
         return score_batches(self, opened, level)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write versioned JSON. The file appears whole or not at all."""
+        """Write versioned JSON, whole or not at all. In a folder, its name is model.json."""
         write_model(self, path)
 
     def read(self, source: Source, **reading: Any) -> Table:
         """A whole table, with its columns matched to the model's."""
-        return load_dataset(source, **_sorted_keywords(reading), like=self.plan).table
+        return load_dataset(source, **reading_keywords(reading), like=self.plan).table
 
     @contextmanager
     def _opened(
@@ -152,7 +153,7 @@ class Model(msgspec.Struct, frozen=True):
         progress: Progress = lambda *_: None,
         **reading: Any,
     ) -> Iterator["Dataset | Batched"]:
-        keywords = _sorted_keywords(reading)
+        keywords = reading_keywords(reading)
         if scheduler is None and not wants_batches(source, keywords["options"]):
             yield load_dataset(source, **keywords, like=self.plan)
             return
@@ -209,13 +210,6 @@ class Model(msgspec.Struct, frozen=True):
                 ends = self.bounds(X, predictions, predictor.leverage(X), level)
             values[part, 0], values[part, 1:] = predictions, ends
         return values
-
-
-def _sorted_keywords(reading: dict[str, Any]) -> dict[str, Any]:
-    """The arguments of `load_dataset`."""
-    given = {name: value for name, value in reading.items() if value is not None}
-    where = {name: given.pop(name, None) for name in ("target", "inputs", "target_file")}
-    return where | {"options": ReadOptions(**given)}
 
 
 def _write_frame(frame: pl.DataFrame, path: Path | None, in_parts: bool) -> None:

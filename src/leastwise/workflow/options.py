@@ -1,7 +1,7 @@
 """What a comparison can be asked to do. The command's flags and `compare`'s keywords share it."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from typing import Any
@@ -64,6 +64,8 @@ class Options:
         _choice("validation", self.validation, VALIDATIONS)
         whole_number("seed", self.seed, 0, 2**32 - 1)
         check_level(self.level)
+        if self.log_target not in (None, True, False):
+            raise InputError(f"log_target= takes True or False, not {self.log_target!r}.")
         if self.folds is not None:
             whole_number("folds", self.folds, 2, 1000)
         if self.validation != "auto" and (self.columns.time or self.columns.group):
@@ -92,8 +94,7 @@ class Options:
         del homes["reading"], homes["columns"]
         sorted_by_home: dict[type, dict[str, Any]] = {kind: {} for kind in homes.values()}
         for name, value in keywords.items():
-            if name not in homes:
-                raise InputError(f"There is no option {name!r}.{_suggestion(name, list(homes))}")
+            _check_keyword(name, list(homes))
             if value is not None:
                 sorted_by_home[homes[name]][name] = _normalised(name, value)
         return cls(
@@ -103,9 +104,39 @@ class Options:
         )
 
 
+def reading_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of `load_dataset`, from the keywords that a model's methods take."""
+    places = "target", "inputs", "target_file"
+    for name in keywords:
+        _check_keyword(name, [*places, "scheduler", *(f.name for f in fields(ReadOptions))])
+    options = Options.from_keywords(keywords)
+    return {name: getattr(options, name) for name in places} | {"options": options.reading}
+
+
+def _check_keyword(name: str, known: Sequence[str]) -> None:
+    if name not in known:
+        raise InputError(f"There is no option {name!r}.{_suggestion(name, known)}")
+
+
+def _name(option: str, value: Any) -> str:
+    """A column's name. pandas also labels columns by whole numbers."""
+    if isinstance(value, str | int | np.integer) and not isinstance(value, bool):
+        return str(value)
+    remedy = "Add them to the table as a column"
+    if option.endswith("target"):
+        remedy = f"Pass them as {option}_file="
+    raise InputError(
+        f"{option}= takes a name, not a {type(value).__name__}."
+        + f" Are these its values? {remedy}." * hasattr(value, "shape")
+    )
+
+
 def _normalised(name: str, value: Any) -> Any:
+    if name in ("target", "inputs", "test_target", "test_inputs", "time", "group", "weights"):
+        return _name(name, value)
     if name in ("numeric", "categorical", "dates", "ignore", "identifiers"):
-        return (value,) if isinstance(value, str) else tuple(value)
+        many = isinstance(value, Iterable) and not isinstance(value, str)
+        return tuple(_name(name, one) for one in (value if many else [value]))
     if name in ("metric", "validation") and isinstance(value, str):
         return value.strip().lower()
     if name not in ("methods", "features"):

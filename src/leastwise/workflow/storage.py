@@ -11,7 +11,8 @@ import numpy as np
 
 from leastwise import __version__
 from leastwise.errors import InputError
-from leastwise.tables.writing import write_atomically
+from leastwise.tables.paths import local_path
+from leastwise.tables.writing import write_atomically, write_errors
 
 FORMAT = "leastwise-model"
 FORMAT_VERSION = 1
@@ -33,13 +34,22 @@ class _File(_Header):
 
 
 def write_model(model: object, path: str | os.PathLike[str]) -> None:
+    path = model_path(path)
+    with write_errors(path):
+        # A model does not know its training files, but no table is JSON.
+        if path.is_file() and path.suffix != ".json":
+            with path.open("rb") as earlier:
+                start = earlier.read(200)
+            if start and FORMAT.encode() not in start:
+                raise InputError(f"{path} exists, and is not a model. Save under another name.")
     body = msgspec.json.encode(model, enc_hook=lambda value: value.tolist())
     file = _File(FORMAT, FORMAT_VERSION, __version__, _checksum(body), msgspec.Raw(body))
     write_atomically(path, msgspec.json.encode(file) + b"\n")
 
 
 def model_path(path: str | os.PathLike[str]) -> Path:
-    return Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
+    path = local_path(path)
+    return path / FILE_NAME if os.path.isdir(path) else path
 
 
 def read_model(path: str | os.PathLike[str], kind: type[Stored]) -> Stored:

@@ -19,6 +19,7 @@ from leastwise.tables.batches import partitions
 from leastwise.tables.batches.partitions import DaskPiece, Held, Partition, Query, Slice, WholeFile
 from leastwise.tables.batches.text import TextFile, TextStream, chain_ranges, count_range, unpacked
 from leastwise.tables.names import quote
+from leastwise.tables.paths import local_path
 from leastwise.tables.plan import ColumnPlan
 from leastwise.tables.sources import Source, format_errors, is_columnar, scan_columnar
 from leastwise.tables.table import ReadOptions, Table
@@ -53,7 +54,7 @@ def open_partitions(
     opened = list(
         mapper(partial(_open_file, options, model), [(p.absolute(), str(p)) for p in files])
     )
-    if isinstance(opened[0], WholeFile) and Path(source).expanduser().is_file():
+    if isinstance(opened[0], WholeFile) and local_path(source).is_file():
         return None
     # What needs reading to be counted is counted in one more round.
     jobs = [list(_counting_jobs(found)) for found in opened]
@@ -74,7 +75,7 @@ def held_partitions(table: Table) -> list[Partition]:
 
 def find_files(source: str | os.PathLike[str]) -> list[Path]:
     """In natural order, part-2 before part-10, without hidden files and those such as _SUCCESS."""
-    path = Path(source).expanduser()
+    path = local_path(source)
     if path.is_file():
         return [path]
     files = set()
@@ -97,7 +98,7 @@ def find_files(source: str | os.PathLike[str]) -> list[Path]:
 
 def _folder_columns(file: Path, source: str | os.PathLike[str]) -> dict[str, str | None]:
     """The name=value folders between the source and one of its files."""
-    given = Path(source).expanduser()
+    given = local_path(source)
     fixed = next((k for k, p in enumerate(given.parts) if re.search(r"[*?[]", p)), None)
     below = file.parts[len(given.parts) if given.exists() else fixed : -1]
     pairs = [folder.partition("=") for folder in below if "=" in folder[1:]]

@@ -16,7 +16,7 @@ from leastwise.tables.batches.excerpts import Cutting, excerpt_of
 from leastwise.tables.batches.opening import held_partitions, open_partitions
 from leastwise.tables.batches.partitions import Partition, changed
 from leastwise.tables.dataset import Dataset, load_dataset, one_table
-from leastwise.tables.names import listing
+from leastwise.tables.names import quote_all
 from leastwise.tables.plan import ColumnPlan
 from leastwise.tables.sources import Source, wants_batches
 from leastwise.tables.table import ReadOptions, Table
@@ -157,7 +157,9 @@ def _check_columns(table: Table, head: Table) -> None:
         "lacks": [name for name in wanted if name not in found],
         "adds": [name for name in found if name not in wanted],
     }
-    told = " and ".join(f"{verb} {listing(names)}" for verb, names in differences.items() if names)
+    told = " and ".join(
+        f"{verb} {quote_all(names)}" for verb, names in differences.items() if names
+    )
     raise InputError(
         f"{table.source} has other columns than {head.source}: it {told}. Give every partition "
         "the same columns, or leave it out with a narrower pattern."
