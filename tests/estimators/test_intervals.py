@@ -92,3 +92,18 @@ def test_bad_requests_are_refused(options):
     X, y = linear_data()
     with pytest.raises(lw.InputError):
         lw.Ridge().fit(X, y).predict_interval(X, **options)
+
+
+@pytest.mark.parametrize(
+    "censor", [lambda y: np.maximum(y - 1, 0), lambda y: 1.0 * (y > 2)], ids=["zeros", "two-valued"]
+)
+def test_coverage_of_a_target_that_is_mostly_zero(censor):
+    """There the bias is nearly the whole residual, so it must be put back just as it was taken."""
+    found = []
+    for seed in range(6):
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(2000, 3))
+        y = censor(X[:, 0] + np.sin(2 * X[:, 1]) + random.normal(size=2000) / 3)
+        model = lw.Ridge(features=lw.Splines()).fit(X[:400], y[:400])
+        found.append(coverage(model.predict(X[400:]), model.predict_interval(X[400:]), y[400:])[0])
+    assert min(found) >= 0.87

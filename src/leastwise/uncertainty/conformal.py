@@ -73,8 +73,8 @@ def calibrate(folds: Sequence[HeldOut]) -> Calibration:
     labels = np.repeat(np.arange(len(folds)) % 10, [len(fold.weights) for fold in folds])
     if len(folds) == 1:
         labels = np.arange(len(labels)) * 5 // len(labels)
-    scaled = residuals / np.sqrt(1 + leverage)
-    noise, scores = fit_noise(X, predictions, scaled, weights, labelled_folds(labels))
+    widening = np.sqrt(1 + leverage)
+    noise, scores = fit_noise(X, predictions, residuals, widening, weights, labelled_folds(labels))
     centred = bool(0.2 < np.average(residuals > 0, weights=weights) < 0.8)
     middle = np.median(scores)
     scores = middle + (scores - middle) * _allowance_for_drift(scores)

@@ -42,7 +42,7 @@ class Smooth(msgspec.Struct, frozen=True):
 
 
 class Noise(msgspec.Struct, frozen=True):
-    """A residual is `bias` + exp(`log_size`) × a score. None stands for 0."""
+    """A residual is `bias` + exp(`log_size`) × √(1 + leverage) × a score. None stands for 0."""
 
     bias: Smooth | None = None
     log_size: Smooth | None = None
@@ -55,14 +55,22 @@ class _Fitted:
 
 
 def fit_noise(
-    X: Floats, predictions: Floats, residuals: Floats, weights: Floats, folds: Folds
+    X: Floats,
+    predictions: Floats,
+    residuals: Floats,
+    widening: Floats,
+    weights: Floats,
+    folds: Folds,
 ) -> tuple[Noise, Floats]:
-    """The model, and each row's score under a model fitted without its fold."""
+    """The model, and each row's score under a model fitted without its fold.
+
+    `widening` is √(1 + leverage). It scales the noise, but not the bias.
+    """
     if len(residuals) < _FEWEST_ROWS or len(folds) < 2 or not np.median(np.abs(residuals)) > 0:
-        return Noise(), residuals
+        return Noise(), residuals / widening
     weights = weights * (weights.sum() / (weights @ weights))
     plain = _Smoother(X, predictions, (), weights, folds)
-    size = np.exp(plain.log_size(np.abs(residuals)).held_out)
+    size = np.exp(plain.log_size(np.abs(residuals) / widening).held_out) * widening
     inputs = _telling_inputs(X, np.minimum(np.abs(residuals) / size, _CAP))
     rich = _Smoother(X, predictions, inputs, weights, folds)
 
@@ -75,7 +83,7 @@ def fit_noise(
             precision * ((tamed - shift) ** 2 - (tamed - found.held_out) ** 2), folds, 2.0
         ):
             bias, shift = found.smooth, found.held_out
-    residuals = residuals - shift if bias else residuals
+    residuals = (residuals - shift if bias else residuals) / widening
 
     errors = np.abs(residuals)
     simple, detailed = plain.log_size(errors), rich.log_size(errors)
