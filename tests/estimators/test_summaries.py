@@ -165,3 +165,11 @@ def test_names_stay_text(method):
     summary = method().fit(pd.DataFrame(X, columns=["<b>&", "\x1b[31m"]), y).summary()
     assert "&lt;b&gt;&amp;" in summary._repr_html_()
     assert "\\x1b[31m" in str(summary)
+
+
+def test_variance_inflation_when_indicators_make_up_the_constant():
+    X, y = linear_data(90, 2)
+    X = np.c_[X + 3, np.eye(3)[np.arange(90) % 3]]
+    others = [np.delete(X, j, axis=1) for j in range(5)]
+    expected = [1 / (1 - sm.OLS(X[:, j], others[j]).fit().rsquared) for j in range(5)]
+    assert_allclose(lw.LeastSquares(fit_intercept=False).fit(X, y).summary().table["vif"], expected)

@@ -111,8 +111,14 @@ class Inference:
 
     def inflation(self) -> Floats:
         """How many times collinearity multiplies each term's variance; NaN for the intercept."""
-        mean, spread = column_moments(self.basis.prepared.raw_rows())
-        size = (np.hypot(mean, spread) if self.basis.constant() is None else spread)[:-1]
+        prepared, constant = self.basis.prepared, self.basis.constant()
+        mean, spread = (moment[:-1] for moment in column_moments(prepared.raw_rows()))
+        size = spread if prepared.intercept else np.hypot(mean, spread)
+        if constant is not None and not prepared.intercept:
+            # A term is measured about its mean only if the other terms make up the constant.
+            ones = self.basis.spread(constant[:, None] * self.basis.problem.weight**0.5)
+            parts = prepared.raw_coefficients(ones.centre, ones.loadings)[1:, 0]
+            size = np.where((np.abs(parts) * size > 1e-6) & (spread > 0), size, spread)
         unit_errors = self.basis.standard_errors(np.eye(self.rank))[1:]
         inflation = (
             unit_errors * np.where(size > 0, size, np.nan)
