@@ -3,6 +3,7 @@
 scikit-learn is imported only for unusual input, so that a saved model predicts without it.
 """
 
+import inspect
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -73,7 +74,10 @@ def read_queries(owner: Any, X: Any) -> Floats:
     if matrix.shape[1] != owner.n_features_in_ or names != (None if fitted is None else [*fitted]):
         from sklearn.utils.validation import validate_data
 
-        validate_data(owner, X if names else matrix, reset=False, skip_check_array=True)
+        try:
+            validate_data(owner, X if names else matrix, reset=False, skip_check_array=True)
+        except ValueError as error:
+            raise InputError(str(error)) from error
     _check(matrix, "X", names, fitting=False)
     return matrix
 
@@ -114,9 +118,38 @@ def read_groups(groups: Any, length: int) -> Any:
         raise InputError(
             f"groups has shape {labels.shape}. Give one label for each of {length} rows."
         )
-    return np.unique(labels.astype(str) if labels.dtype == object else labels, return_inverse=True)[
-        1
-    ]
+    missing = np.ma.getmaskarray(groups) if np.ma.isMaskedArray(groups) else np.zeros(length, bool)
+    if labels.dtype.kind in "OU":  # Among strings, NumPy turns NaN into "nan".
+        missing = missing | [_is_missing(label) for label in np.asarray(groups, dtype=object)]
+        labels = labels.astype(str)
+    else:
+        missing = missing | (labels != labels)
+    if missing.any():
+        raise InputError(
+            f"groups has no label in row {missing.argmax()}. Give each such row its group's "
+            "label, or one of its own."
+        )
+    return np.unique(labels, return_inverse=True)[1]
+
+
+def _is_missing(label: Any) -> bool:
+    """None, or a value such as NaN, NaT or pandas' NA, which is not plainly equal to itself."""
+    same = label == label
+    return label is None or not (isinstance(same, bool | np.bool_) and same)
+
+
+def forget_fit(owner: Any) -> None:
+    """Drop the fitted attributes, so that those of two fits never mix."""
+    for name in [name for name in vars(owner) if name.endswith("_")]:
+        delattr(owner, name)
+
+
+def caller_level() -> int:
+    """The `stacklevel` at which a warning points to the first line outside this package."""
+    frame, level = inspect.currentframe(), 0
+    while frame and frame.f_globals.get("__name__", "").startswith("leastwise."):
+        frame, level = frame.f_back, level + 1
+    return level
 
 
 def input_names(owner: Any) -> list[str]:
@@ -144,9 +177,18 @@ def _as_matrix(X: Any, least_rows: int) -> tuple[Floats, list[str] | None]:
     ):
         from sklearn.utils.validation import check_array
 
-        X = check_array(
-            _unmasked(X), dtype=np.float64, ensure_all_finite=False, ensure_min_samples=least_rows
-        )
+        try:
+            # As numbers, dates would be counts of whichever unit each array happens to use.
+            if np.asarray(X).dtype.kind in "mM":
+                raise ValueError("Dates and durations are not supported. Convert them to numbers.")
+            X = check_array(
+                _unmasked(X),
+                dtype=np.float64,
+                ensure_all_finite=False,
+                ensure_min_samples=least_rows,
+            )
+        except ValueError as error:
+            raise InputError(f"X is not a table of numbers. {error}") from error
     return X, names
 
 
@@ -195,7 +237,7 @@ def _as_vector(values: Any, what: str, length: int | None) -> Floats:
         from sklearn.exceptions import DataConversionWarning
 
         message = f"A column-vector {what} was passed when a 1d array was expected. Use ravel()."
-        warnings.warn(message, DataConversionWarning, stacklevel=2)
+        warnings.warn(message, DataConversionWarning, stacklevel=caller_level())
         values = values[:, 0]
     if values.ndim != 1 or (length is not None and len(values) != length):
         rows = "each row" if length is None else f"each of the {length} rows"

@@ -1,14 +1,15 @@
 """What the six estimators share: fitting, predicting, intervals and pickling."""
 
 import warnings
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.exceptions import NotFittedError
 
 from leastwise.errors import InputError, LeastwiseWarning, RankWarning
@@ -16,7 +17,15 @@ from leastwise.estimators.curve import Curve, Intervals, Linear
 from leastwise.estimators.training import Recipe, Training
 from leastwise.features.design import Design
 from leastwise.features.prepared import Prepared
-from leastwise.inputs import input_names, read_groups, read_queries, read_sample
+from leastwise.features.transformer import FeatureMap
+from leastwise.inputs import (
+    caller_level,
+    forget_fit,
+    input_names,
+    read_groups,
+    read_queries,
+    read_sample,
+)
 from leastwise.linalg.arrays import Floats, Mask
 from leastwise.linalg.line import Line
 from leastwise.linalg.threads import serial_blas
@@ -35,6 +44,8 @@ class Regressor(RegressorMixin, BaseEstimator):
     fit_intercept: bool
     standardize: bool
     cv: Any
+    _training: Training | None
+    _derived: dict[Hashable, Any]
 
     _read_sample = staticmethod(read_sample)
     _penalised: ClassVar[bool] = True
@@ -47,7 +58,16 @@ class Regressor(RegressorMixin, BaseEstimator):
         A weight counts as that many copies of its row. Rows with the same label in `groups` stay
         together in every fold, and standard errors are then clustered.
         """
-        self.__dict__.pop("curve_", None)
+        try:
+            self._train(X, y, sample_weight, groups)
+        except BaseException:
+            forget_fit(self)
+            self._training, self._derived = None, {}
+            self.__dict__.pop("_recipe", None)
+            raise
+        return self
+
+    def _train(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
         for name in ("fit_intercept", "standardize"):
             if not isinstance(getattr(self, name), bool | np.bool_):
                 raise InputError(
@@ -57,13 +77,14 @@ class Regressor(RegressorMixin, BaseEstimator):
             sample = self._read_sample(self, X, y, sample_weight)
             labels = None if groups is None else read_groups(groups, len(sample.rows.y))
             options = bool(self.fit_intercept), bool(self.standardize), self._penalised
-            design = Design(self.features, *options, self._framing(X))
-            training = Training(sample, design, self.cv, labels)
-            self._training: Training | None = training
+            design = Design(_own_copy(self.features), *options, self._framing(X))
+            prepared = design.prepare(sample.rows)
+            cv = list(self.cv) if isinstance(self.cv, Iterator) else self.cv
+            training = Training(sample, design, prepared.basis, cv, labels)
+            self._training = training
             self._grouped = groups is not None
-            self._derived: dict[Hashable, Any] = {}
-            self.curve_, self._recipe = self._fit(training, training.prepare())
-        return self
+            self._derived = {}
+            self.curve_, self._recipe = self._fit(training, prepared)
 
     def predict(self, X: Any) -> Floats:
         X = self._queries(X)
@@ -99,6 +120,7 @@ class Regressor(RegressorMixin, BaseEstimator):
 
     def summary(self, errors: str | None = None) -> Summary:
         """The fit in tidy tables. This method has no choice of standard errors."""
+        self._choose_errors(errors, None, None)
         return self._once(("summary",), self._summarise)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -177,6 +199,8 @@ class Regressor(RegressorMixin, BaseEstimator):
 
     def _choose_errors(self, errors: str | None, groups: Any, lags: int | None) -> str:
         self._check_fitted()
+        if not isinstance(lags, int | np.integer | None):
+            raise InputError(f"lags={lags!r} is not allowed. Give a whole number.")
         if errors is None:
             grouped = groups is not None or self._grouped
             return "serial" if lags is not None else "cluster" if grouped else "robust"
@@ -195,7 +219,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         if dependent.any():
             names = prepared.basis.names(input_names(self))
             self.dependent_columns_ = [names[j] for j in dependent.nonzero()[0]]
-            warnings.warn(self._rank_notes()[0], RankWarning, stacklevel=4)
+            warnings.warn(self._rank_notes()[0], RankWarning, stacklevel=caller_level())
 
     def _rank_notes(self) -> list[str]:
         if not self.dependent_columns_:
@@ -206,6 +230,14 @@ class Regressor(RegressorMixin, BaseEstimator):
             "are unique but their coefficients are not, so those of least norm are given. Drop "
             "the redundant columns, or use Ridge."
         ]
+
+
+def _own_copy(features: Any) -> Any:
+    """A transformer that later calls to `set_params` do not reach."""
+    if isinstance(features, FeatureMap):
+        return copy(features)
+    is_transformer = hasattr(features, "fit") and not isinstance(features, type)
+    return clone(features, safe=False) if is_transformer else features
 
 
 def read_candidates(name: str, value: Any, *, zero: bool, infinite: bool = False) -> Floats | None:

@@ -12,7 +12,7 @@ from leastwise.estimators.curve import Linear
 from leastwise.estimators.terms import effect_table, term_table
 from leastwise.estimators.training import Recipe, Training
 from leastwise.features.prepared import Prepared, raw_coefficients
-from leastwise.inputs import input_names
+from leastwise.inputs import caller_level, input_names
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.threads import serial_blas
 from leastwise.solvers.bayesian import solve_bayesian
@@ -90,6 +90,7 @@ class BayesianRegression(Regressor):
     def summary(self, errors: str | None = None, *, level: float = 0.95) -> Summary:
         """Posterior means and standard deviations, with credible intervals at `level`."""
         check_level(level)
+        self._choose_errors(errors, None, None)
         return self._once(("summary", level), lambda training: self._describe(training, level))
 
     def _fit(self, training: Training, prepared: Prepared) -> tuple[Linear, Recipe]:
@@ -117,7 +118,7 @@ class BayesianRegression(Regressor):
         self.log_evidences_ = np.reshape([c.log_evidence for c in fit.candidates], shape)
         self._posterior, self._has_intercept = fit.spread(problem), problem.intercept
         if best.edge:
-            warnings.warn(_EDGES[best.edge], BoundaryWarning, stacklevel=3)
+            warnings.warn(_EDGES[best.edge], BoundaryWarning, stacklevel=caller_level())
 
         def refit(others: Prepared) -> Linear:
             problem = others.problem()

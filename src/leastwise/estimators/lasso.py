@@ -13,7 +13,7 @@ from leastwise.estimators.training import Training
 from leastwise.features.bumps import Bumps
 from leastwise.features.monomials import Monomials
 from leastwise.features.prepared import Prepared
-from leastwise.inputs import input_names
+from leastwise.inputs import caller_level, input_names
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.moments import column_moments
 from leastwise.linalg.problem import Problem
@@ -37,7 +37,7 @@ def lasso_path(problem: Problem, penalties: Floats) -> Floats:
             f"LASSO met its optimality conditions only to {path.violation.max():.1e} of the "
             "largest useful penalty. Drop nearly dependent columns, or use a larger penalty.",
             AccuracyWarning,
-            stacklevel=2,
+            stacklevel=caller_level(),
         )
     return path.coefs[np.argsort(order)]
 

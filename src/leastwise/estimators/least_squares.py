@@ -14,7 +14,7 @@ from leastwise.estimators.curve import Linear
 from leastwise.estimators.terms import effect_table, term_table
 from leastwise.estimators.training import Recipe, Training
 from leastwise.features.prepared import Prepared
-from leastwise.inputs import input_names
+from leastwise.inputs import caller_level, input_names
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.spread import Spread
 from leastwise.solvers.least_squares import solve_least_squares
@@ -127,7 +127,7 @@ class LeastSquares(Regressor):
                 "Least squares could not reach full accuracy: the columns are almost dependent. "
                 "Drop the redundant ones, or use Ridge.",
                 AccuracyWarning,
-                stacklevel=3,
+                stacklevel=caller_level(),
             )
         self._report_rank(prepared, fit.rank, fit.dependent)
         return self._expose(prepared, fit.line, fit.solution[1]), _RECIPE

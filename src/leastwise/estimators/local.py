@@ -11,7 +11,7 @@ from leastwise.estimators.curve import Local
 from leastwise.estimators.terms import effect_table, term_table
 from leastwise.estimators.training import Recipe, Training, thinned
 from leastwise.features.prepared import Prepared
-from leastwise.inputs import input_names, owned_sample
+from leastwise.inputs import caller_level, input_names, owned_sample
 from leastwise.linalg.arrays import Floats, Indices
 from leastwise.solvers.local import FAR_BANDWIDTHS, LocalFlag
 from leastwise.text import counted
@@ -89,7 +89,7 @@ class LocalRegression(Regressor):
                     f"{counted(len(rows), 'row')}, from row {rows[0]}: {meaning}. "
                     "predict(X, return_flags=True) marks them.",
                     FallbackWarning,
-                    stacklevel=2,
+                    stacklevel=caller_level(),
                 )
         return values
 
@@ -125,7 +125,7 @@ class LocalRegression(Regressor):
                 f"Local regression was tuned on {self.tuning_rows_:,} of {available:,} held-out "
                 "rows, drawn at random. Every fit still uses all its training rows.",
                 SamplingWarning,
-                stacklevel=4,
+                stacklevel=caller_level(),
             )
         return tests
 

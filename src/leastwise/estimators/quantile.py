@@ -15,7 +15,7 @@ from leastwise.estimators.curve import Linear
 from leastwise.estimators.terms import effect_table, term_table
 from leastwise.estimators.training import Recipe, Training
 from leastwise.features.prepared import Prepared
-from leastwise.inputs import input_names
+from leastwise.inputs import caller_level, input_names
 from leastwise.linalg.arrays import Floats, Mask
 from leastwise.linalg.line import Line
 from leastwise.linalg.rank import factorise, minimum_norm
@@ -136,7 +136,7 @@ class QuantileRegression(Regressor):
                 "Quantile regression could not certify that its answer is optimal. "
                 "Drop nearly dependent columns, or narrow the range of the weights.",
                 AccuracyWarning,
-                stacklevel=3,
+                stacklevel=caller_level(),
             )
         self._report_rank(prepared, len(self._fits[0].kept), dependent[0])
         self._curves = [Linear(prepared.basis, line) for line in lines]

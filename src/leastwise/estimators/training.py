@@ -9,6 +9,7 @@ import numpy as np
 
 from leastwise.errors import InputError
 from leastwise.estimators.curve import Curve, Intervals, hold_out
+from leastwise.features.basis import Basis
 from leastwise.features.design import Design
 from leastwise.features.prepared import Prepared
 from leastwise.inputs import Sample, read_groups
@@ -35,8 +36,11 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Training:
+    """`basis` is the final fit's own: a random feature map would never give it again."""
+
     sample: Sample
     design: Design
+    basis: Basis
     cv: Any
     groups: Indices | None
 
@@ -47,7 +51,9 @@ class Training:
     def prepare(self, fold: int | None = None) -> Prepared:
         """All the rows, or one fold's training rows, through a feature map fitted on them alone."""
         rows = self.sample.rows
-        return self.design.prepare(rows if fold is None else rows.take(self.folds.train(fold)))
+        if fold is None:
+            return self.design.prepare_in(self.basis, rows)
+        return self.design.prepare(rows.take(self.folds.train(fold)))
 
     def kept_groups(self, groups: Any = None) -> Indices | None:
         """The labels given here or else to `fit`, for the rows of positive weight."""

@@ -47,6 +47,8 @@ class CustomBasis(Basis, frozen=True, tag="custom"):
         return cls(source, framing, expanded.shape[1]), expanded
 
     def expand(self, X: Floats) -> Floats:
+        if not len(X):  # scikit-learn's transformers refuse to make no rows.
+            return np.empty((0, self.width))
         if hasattr(self.source, "transform"):
             output = self.source.transform(_framed(X, self.framing))
         else:

@@ -35,6 +35,13 @@ class Design:
             rows = Rows(expanded, inputs.y, inputs.weights)
         return Prepared(inputs, rows, basis, self.intercept, self.standardize)
 
+    def prepare_in(self, basis: Basis, inputs: Rows) -> Prepared:
+        """As `prepare`, in a basis that is already learned."""
+        if self.features is not None:
+            inputs = inputs.dense()
+        rows = expanded_rows(basis, inputs)
+        return Prepared(inputs, rows, basis, self.intercept, self.standardize)
+
     @property
     def changes_basis(self) -> bool:
         """Whether the fit may use centred powers or whitened bumps, and convert afterwards."""

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from leastwise.errors import InputError
 from leastwise.features.basis import Basis
-from leastwise.inputs import input_names, read_queries, read_sample
+from leastwise.inputs import forget_fit, input_names, read_queries, read_sample
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.rows import Rows
 
@@ -27,6 +27,7 @@ class FeatureMap(TransformerMixin, BaseEstimator):
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        forget_fit(self)
         uses_target = y is not None and self._uses_target()
         target = (
             y
@@ -38,13 +39,13 @@ class FeatureMap(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> Floats:
-        check_is_fitted(self)
+        check_is_fitted(self, "basis_")
         matrix = read_queries(self, X).astype(np.float64, copy=False)
         check_size(self, len(matrix), self.basis_.size(matrix.shape[1]))
         return self.basis_.expand(matrix)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
-        check_is_fitted(self)
+        check_is_fitted(self, "basis_")
         names = input_names(self) if input_features is None else list(input_features)
         if len(names) != self.n_features_in_:
             raise InputError(f"input_features should have length equal to {self.n_features_in_}.")

@@ -20,6 +20,8 @@ def make_folds(cv: Any, rows: Rows, groups: Any = None) -> Folds:
     if size < 2:
         return Folds(size, [], [])
     if isinstance(cv, LeaveOneOut) or (isinstance(cv, str) and cv == "loo"):
+        if groups is not None:
+            return grouped_folds(groups[rows.positions()], size)
         return Folds(size, list(np.arange(size)[:, None]))
     if cv is None or (isinstance(cv, Integral) and int(cv) >= 2):
         count = DEFAULT_FOLDS if cv is None else int(cv)
@@ -31,7 +33,14 @@ def make_folds(cv: Any, rows: Rows, groups: Any = None) -> Folds:
             f'cv={cv!r} is not a way to split rows. Give a count of 2 or more, "loo", '
             "a scikit-learn splitter or a list of (train, test) pairs."
         )
-    return _listed_folds(cv.split(rows.X, rows.y, groups) if hasattr(cv, "split") else cv, rows)
+    if not hasattr(cv, "split"):
+        return _listed_folds(cv, rows)
+    try:
+        return _listed_folds(cv.split(rows.X, rows.y, groups), rows)
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"cv={cv!r} cannot split these rows. {error}") from error
 
 
 def grouped_folds(groups: Any, count: int, seed: int = 0) -> Folds:

@@ -133,7 +133,7 @@ def serial_meat(scores: Floats, lags: int | None, freedom: float) -> Meat:
     """Newey and West's estimate. Bartlett's weights are those of moving sums of `lags` + 1 rows."""
     if lags is None:
         lags = _andrews_lags(scores)
-    elif not isinstance(lags, int | np.integer) or not 0 <= lags < len(scores):
+    elif not 0 <= lags < len(scores):
         raise InputError(f"lags={lags!r} is not allowed. Give a whole number below {len(scores)}.")
     sums = np.cumsum(np.pad(scores, ((lags + 1, lags), (0, 0))), axis=0)
     windows = (sums[lags + 1 :] - sums[: -lags - 1]) / (lags + 1) ** 0.5
