@@ -1,8 +1,10 @@
 import io
 import json
 import shutil
+import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import polars as pl
@@ -11,7 +13,7 @@ from rich.console import Console
 
 import leastwise as lw
 from leastwise.cli.main import main
-from leastwise.report.terminal import show_frame
+from leastwise.report.terminal import progress_bar, show_frame
 from leastwise.workflow.description import describe_table
 from leastwise.workflow.options import Options
 from tests.support import ROOT
@@ -198,3 +200,17 @@ def test_a_full_disk_behind_standard_output_is_one_line():
     with Path("/dev/full").open("w") as full:
         done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
     assert (done.returncode, done.stderr) == (1, "Error: [Errno 28] No space left on device.\n")
+
+
+def test_ctrl_c_stops_other_threads_at_their_next_step():
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with progress_bar() as progress, ThreadPoolExecutor(1) as pool:
+            assert pool.submit(progress, "Comparing", 0, 2).exception() is None
+            with pytest.raises(KeyboardInterrupt):
+                signal.raise_signal(signal.SIGINT)
+            stopped = pool.submit(progress, "Comparing", 1, 2).exception()
+        assert isinstance(stopped, KeyboardInterrupt)
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, before)

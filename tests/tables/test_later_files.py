@@ -185,3 +185,10 @@ def test_a_file_from_another_country_must_show_its_decimal_mark(
     with pytest.raises(InputError, match="--decimal"):
         read(later, like=plan)
     assert read(later + proof, like=plan).frame["x"][0] == value
+
+
+def test_other_rows_never_change_the_value_of_a_date(read):
+    plan = plan_columns(read("day,y\n2024-01-01,1\n2024-02-03,2\n"), "y")
+    assert read("day\n01.02.2024\n", like=plan).frame["day"].dt.month()[0] == 2
+    with pytest.raises(InputError, match="--month-first"):
+        read("day\n01.02.2024\n02.25.2024\n", like=plan)

@@ -344,3 +344,25 @@ def test_windows_encodings(read, encoding, towns):
     table = read(text.encode(encoding))
     assert table.frame["town"].to_list() == towns * 10
     assert encoding in table.notes[0]
+
+
+def test_years_of_two_digits_lie_between_1950_and_2049(read):
+    table = read("born,y\n25/1/55,1\n3/2/75,2\n29 Feb 68,3\n25/1/31,4\n")
+    assert table.frame["born"].dt.year().to_list() == [1955, 1975, 1968, 2031]
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["25/1/48", "25/1/52", "25/1/75"], "century is unclear in '25/1/48'"),
+        (["24-01-31", "24-01-15", "24-02-03"], "year may come first"),
+        (["$1.2M", "$900K", "$3M"], "different units"),
+    ],
+)
+def test_cells_that_would_be_misread_are_named(read, cells, message):
+    assert message in read("x,y\n" + "".join(f"{cell},1\n" for cell in cells)).problems["x"]
+
+
+def test_an_option_settles_that_the_year_comes_last(read):
+    table = read("x,y\n24-01-31,1\n24-01-15,2\n24-02-03,3\n", day_first=True)
+    assert table.frame["x"].dt.year().to_list() == [2031, 2015, 2003]

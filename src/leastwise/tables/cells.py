@@ -209,7 +209,7 @@ class Typist:
 
 def _are_labels(cells: pl.Series, parsed: Parsed) -> bool:
     """Whether letters after digits name things, as in 1Story or 14C, and are not a unit."""
-    lettered = cells.str.contains(r"\d ?\p{L}+$")
+    lettered = cells.str.contains(r"\d ?\p{L}+$") & ~cells.str.contains(r"\p{Sc}")
     if 2 * lettered.sum() <= len(cells):
         return False
     spaced = cells.str.contains(r"\d \p{L}+$").any()

@@ -1,5 +1,6 @@
 """Dates as people write them: 2024-01-31, 31.01.24, Jan 31st 2024 5:30 pm, 2024 Q1."""
 
+import numpy as np
 import polars as pl
 
 from leastwise.tables.plan import Spelling
@@ -8,6 +9,7 @@ from leastwise.tables.table import Parsed, Table
 MOMENT = pl.Datetime("us")
 _DAY = 86_400e6
 _SPREADSHEET_1970 = 25_569
+_LAST_SHORT_YEAR = 2049  # as Windows reads two digits; Polars would take 55 for 2055
 _CLOCK = (
     r"^(?P<day>.*?)(?:(?:,? +|t)(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)"
     r"(?::(?P<second>[0-5]\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
@@ -33,12 +35,17 @@ _MONTHS = {
 
 def _first_fit(text: pl.Expr, shapes: dict[str, str], extra: str = "") -> pl.Expr:
     """`extra` is the day to supply where the shapes have none."""
-    return pl.coalesce(
-        pl.when(text.str.contains(shape))
-        .then(text + extra)
-        .str.to_date(form + (" %d" if extra else ""), strict=False)
-        for shape, form in shapes.items()
-    )
+
+    def read(shape: str, form: str) -> pl.Expr:
+        fitting = pl.when(text.str.contains(shape)).then(text + extra)
+        day = fitting.str.to_date(form + (" %d" if extra else ""), strict=False)
+        if "%y" not in form:
+            return day
+        return (
+            pl.when(day.dt.year() > _LAST_SHORT_YEAR).then(day.dt.offset_by("-100y")).otherwise(day)
+        )
+
+    return pl.coalesce(read(shape, form) for shape, form in shapes.items())
 
 
 def _read_days(days: pl.Series) -> pl.DataFrame:
@@ -68,6 +75,7 @@ def _read_days(days: pl.Series) -> pl.DataFrame:
             month=_first_fit(text, _MONTHS, " 1"),
             day_first=_first_fit(text, {long: "%d %m %Y", short: "%d %m %y"}),
             month_first=_first_fit(text, {long: "%m %d %Y", short: "%m %d %y"}),
+            year_first=_first_fit(text, {short: "%y %m %d"}),
         )
         .collect()
     )
@@ -83,6 +91,27 @@ def _time_of_day() -> pl.Expr:
     hours = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
     zone = (60 * zone_hour + zone_minute) * pl.when(pl.col("side") == "-").then(-1).otherwise(1)
     return pl.when(hour <= 24).then(1e6 * (60 * (60 * hours + minute - zone) + second))
+
+
+def _short_year_doubt(
+    cells: pl.Series, parts: pl.DataFrame, table: Table, order_settled: bool
+) -> str | None:
+    """Whether years of two digits may come first, or run on across the turn from 2049 to 1950."""
+    short = parts["read"].is_not_null() & ~parts["day"].str.contains(r"\d{4}")
+    if not short.any():
+        return None
+    years, others = (parts[name].filter(short).dt.year() for name in ("read", "year_first"))
+    remedy = "Write the years with four digits"
+    may_lead = not order_settled and not others.has_nulls()
+    if may_lead and 3 * (np.ptp(others.to_numpy()) + 1) < np.ptp(years.to_numpy()):
+        return (
+            f"the year may come first in {table.cite(cells, short)}. {remedy}, or pass "
+            "--day-first or --month-first if it comes last."
+        )
+    if (years > _LAST_SHORT_YEAR - 10).any() and (years <= _LAST_SHORT_YEAR - 80).any():
+        late = short & (parts["read"].dt.year() > _LAST_SHORT_YEAR - 10)
+        return f"the century is unclear in {table.cite(cells, late)}. {remedy}."
+    return None
 
 
 def parse_dates(cells: pl.Series, table: Table, known: Spelling | None) -> Parsed:
@@ -106,21 +135,26 @@ def parse_dates(cells: pl.Series, table: Table, known: Spelling | None) -> Parse
     remedy = "Say which with --day-first or --month-first."
     if day_first is None:
         trained = known.day_first if known else None
+        dotted = (
+            unclear.any() and parts["day"].filter(unclear).str.contains(".", literal=True).all()
+        )
+        if trained is None and dotted:
+            trained = True  # no country writes month.day.year
         if proofs[True].any() or proofs[False].any():
             day_first = proofs[True].sum() >= proofs[False].sum()
-            if trained == (not day_first) and unclear.any():
+            if known and trained == (not day_first) and unclear.any():
                 doubt = (
                     f"day and month in {table.cite(cells, proofs[day_first])} are not in the "
                     f"order of the training table. {remedy}"
                 )
         elif trained is not None:
             day_first = trained
-        elif unclear.any() and parts["day"].filter(unclear).str.contains(".", literal=True).all():
-            day_first = True  # no country writes month.day.year
         elif unclear.any():
             doubt = f"the day or the month may come first in {table.cite(cells, unclear)}. {remedy}"
     day = pl.coalesce("sure", "month", "day_first" if day_first else "month_first")
     moments = (day.cast(pl.Int64) * int(_DAY) + _time_of_day().round().cast(pl.Int64)).cast(MOMENT)
+    settled = table.options.day_first is not None or bool(known and known.day_first is not None)
+    doubt = doubt or _short_year_doubt(cells, parts.with_columns(read=day), table, settled)
     note = None
     if unclear.any() and table.options.day_first is None:
         note = f"the {'day' if day_first else 'month'} comes first"
