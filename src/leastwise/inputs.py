@@ -287,6 +287,8 @@ def whole_number(name: str, value: Any, low: int, high: int) -> int:
 
 
 def positive_number(name: str, value: Any) -> float:
-    if not isinstance(value, int | float | np.number) or not 0 < value < np.inf:
-        raise InputError(f"{name}={value!r} is not allowed. Give a positive number.")
+    if not isinstance(value, int | float | np.number) or not SMALLEST <= value <= LARGEST:
+        raise InputError(
+            f"{name}={value!r} is not allowed. Give a number from {SMALLEST:g} to {LARGEST:g}."
+        )
     return float(value)

@@ -173,3 +173,9 @@ def test_variance_inflation_when_indicators_make_up_the_constant():
     others = [np.delete(X, j, axis=1) for j in range(5)]
     expected = [1 / (1 - sm.OLS(X[:, j], others[j]).fit().rsquared) for j in range(5)]
     assert_allclose(lw.LeastSquares(fit_intercept=False).fit(X, y).summary().table["vif"], expected)
+
+
+def test_several_quantiles_are_scored_by_the_middle_one():
+    X, y = linear_data()
+    expected = lw.metrics.r2(y, lw.QuantileRegression().fit(X, y).predict(X))
+    assert lw.QuantileRegression([0.1, 0.5, 0.9]).fit(X, y).score(X, y) == pytest.approx(expected)

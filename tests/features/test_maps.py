@@ -147,3 +147,11 @@ def test_a_map_that_gives_nan_is_refused():
     for use in model.predict, lambda X: model.fit(X, y):
         with pytest.raises(lw.InputError, match="feature map contains NaN in row 4, column 1"):
             use(X)
+
+
+def test_overflow_is_refused():
+    X, y = linear_data(p=1)
+    with pytest.raises(lw.InputError, match="row 1 overflow"):
+        lw.Ridge(features=lw.Polynomial(9)).fit(X, y).predict([[0], [1e50]])
+    with pytest.raises(lw.InputError, match="width=1e-200"):
+        lw.RadialBasis(width=1e-200).fit(X)

@@ -284,8 +284,8 @@ def test_any_small_table_gets_a_result_or_a_clear_error(seed):
             dates,
         ]
         kinds += [(z > 1.5) * 5.0, z * 10.0 ** random.integers(-70, 70), z + 1e12]
-        values = pl.Series(kinds[random.integers(len(kinds))].tolist())
-        return values.scatter(random.choice(n, int(n * random.choice([0, 0, 0.2, 0.8]))), None)
+        gaps = random.random(n) < random.choice([0, 0, 0.2, 0.8])
+        return np.where(gaps, None, kinds[random.integers(len(kinds))].astype(object)).tolist()
 
     frame = pl.DataFrame({name: column() for name in ["y", *"abcd"[: random.integers(1, 5)]]})
     frame = frame.with_columns(

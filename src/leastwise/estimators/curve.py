@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from leastwise.errors import InputError
 from leastwise.features.basis import Basis
 from leastwise.features.kinds import AnyBasis
 from leastwise.features.prepared import Prepared
@@ -33,9 +34,15 @@ class Linear(msgspec.Struct, frozen=True, tag="linear"):
         if type(self.basis) is Basis:
             return self.line.predict(X)
         parts = _blocks(X, len(self.line.coef))
-        return np.concatenate(
+        values = np.concatenate(
             [np.empty(0), *(self.line.predict(self.basis.expand(x)) for x in parts)]
         )
+        if not np.isfinite(values).all():
+            raise InputError(
+                f"The terms of row {np.isfinite(values).argmin()} overflow, as it lies so far from "
+                "the training data. Check its values and units."
+            )
+        return values
 
     def leverage(self, reach: Reach, X: Floats) -> Floats:
         return _reach_of(reach, self.basis, X)

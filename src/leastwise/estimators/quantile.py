@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 from scipy.special import stdtrit
+from sklearn.metrics import r2_score
 
 from leastwise.errors import AccuracyWarning, InputError
 from leastwise.estimators.base import Regressor
@@ -70,6 +71,11 @@ class QuantileRegression(Regressor):
             return self.curve_.predict(X)
         rising = np.sort(np.column_stack([curve.predict(X) for curve in self._curves]), axis=1)
         return rising[:, np.argsort(np.argsort(self._quantiles))]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R²; of several quantiles, that of the one nearest the median."""
+        X = self._queries(X)
+        return float(r2_score(y, self.curve_.predict(X), sample_weight=sample_weight))
 
     def summary(
         self,

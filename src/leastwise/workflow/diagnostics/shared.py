@@ -13,6 +13,7 @@ from leastwise.workflow.choice import Losses
 from leastwise.workflow.data import Labelled
 from leastwise.workflow.outcome import Outcome
 
+_MOST_TERMS_FOR_ALL_FOLDS = 1000
 _MOST_FOLDS = 10
 
 
@@ -22,8 +23,9 @@ def spaced(count: int, most: int) -> Indices:
 
 
 def some_folds(outcome: Outcome) -> list[int]:
-    """The folds that costly diagnostics visit: all, unless the user asked for very many."""
-    return spaced(len(outcome.fold_models), _MOST_FOLDS).tolist()
+    """The folds that costly diagnostics visit: all, unless they or the columns are very many."""
+    wide = len(outcome.best.predictor.encoder.terms) > _MOST_TERMS_FOR_ALL_FOLDS
+    return spaced(len(outcome.fold_models), 3 if wide else _MOST_FOLDS).tolist()
 
 
 def positions_of(outcome: Outcome, rows: Labelled) -> Indices:
