@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from joblib import Parallel, cpu_count, delayed
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import KFold, PredefinedSplit
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import leastwise as lw
+from leastwise.linalg.threads import thread_count
 from tests.support import ESTIMATORS, linear_data
 
 every_estimator = pytest.mark.parametrize("method", ESTIMATORS)
@@ -254,3 +256,14 @@ def test_mismatched_shapes_are_named(method):
         method().fit(X[1:], y)
     with pytest.raises(lw.InputError, match=r"sample_weight has shape \(3,\).*80 rows"):
         method().fit(X, y, [1, 2, 3])
+
+
+def blas_threads_around_a_fit(seed):
+    before = thread_count()
+    fitted_slope(seed)
+    return before, thread_count()
+
+
+def test_parallel_workers_share_the_cores_and_keep_their_limits():
+    found = Parallel(2)(delayed(blas_threads_around_a_fit)(seed) for seed in range(2))
+    assert all(before == after <= max(cpu_count() // 2, 1) for before, after in found)
