@@ -143,7 +143,7 @@ def test_a_small_file_is_predicted_without_the_machinery_for_large_ones(frame, f
 def test_without_dask_the_message_says_how_to_install_it(folder, run, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     status, _, messages = run("describe", "data.csv", "--scheduler", "tcp://127.0.0.1:8786")
-    assert (status, 'pip install "leastwise[dask]"' in messages) == (2, True)
+    assert (status, 'pip install ".[dask]"' in messages) == (2, True)
 
 
 def test_a_fault_in_one_long_partition_stops_the_others(model, folder):

@@ -192,3 +192,15 @@ def test_other_rows_never_change_the_value_of_a_date(read):
     assert read("day\n01.02.2024\n", like=plan).frame["day"].dt.month()[0] == 2
     with pytest.raises(InputError, match="--month-first"):
         read("day\n01.02.2024\n02.25.2024\n", like=plan)
+
+
+def test_a_bare_number_among_percentages_is_a_fraction_or_is_refused(read):
+    plan = plan_columns(read("x,y\n5%,1\n12%,2\n"), "y")
+    assert read("x\n0.07\n150%\n", like=plan).frame["x"].to_list() == [0.07, 1.5]
+    with pytest.raises(InputError, match=r"'7' \(line 3\) could be a percentage"):
+        read("x\n0.07\n7\n", like=plan)
+
+
+def test_months_as_excel_writes_them(read):
+    months = read("month,y\nNov-99,1\nDec-99,2\nJan-00,3\n").frame["month"]
+    assert months.dt.strftime("%Y-%m-%d").to_list() == ["1999-11-01", "1999-12-01", "2000-01-01"]

@@ -144,6 +144,15 @@ class Typist:
             problem = self._about(
                 name, f"infinite: {cited}. Correct such cells, or pass --missing={word}."
             )
+        elif known and known.unit == "%" and largest > 1:
+            written = column_of(self.table.frame, name).cast(pl.String)
+            bare = ((values.abs() > 1) & ~written.str.contains("%")).fill_null(False)
+            if bare.any():
+                problem = self._about(
+                    name,
+                    f"the training table had per cent signs, so {self.table.cite(written, bare)} "
+                    "could be a percentage or a fraction. Write the sign.",
+                )
         spelling = respell(typed.spelling, beyond_one=bool(largest > 1) and not typed.spelling.unit)
         return Typed(values, spelling, problem, typed.notes)
 

@@ -55,6 +55,7 @@ def _read_days(days: pl.Series) -> pl.DataFrame:
         written.str.replace(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", "")
         .str.replace(r"(\d)(?:st|nd|rd|th)\b", "$1")
         .str.replace(r"^(\d\d?)([a-z]{3})(\d+)$", "$1 $2 $3")
+        .str.replace(r"^([a-z]{3})-(\d\d)$", "1 $1 $2")  # How Excel writes a month.
         .str.replace(r"^(\d{4})m(\d\d?)$", "$1 $2")
         .str.replace(r"^q([1-4])[- ]?(\d{4})$", "${2}q$1")
         .str.replace(r"^(\d{4})[- ]?q([1-4])$", "$1 q$2")

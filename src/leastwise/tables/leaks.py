@@ -27,7 +27,7 @@ def find_leaks(frame: pl.DataFrame, plan: ColumnPlan, y: Floats) -> list[str]:
     rows = np.random.default_rng(0).choice(len(y), min(len(y), _SAMPLE_ROWS), replace=False)
     rows = rows[np.argsort(y[rows], kind="stable")]
     target = pl.Series(y[rows])
-    warnings = []
+    warnings, alone = [], len(plan.inputs) == 1
     for name in plan.names("number", "category"):
         values = column_of(frame, name).gather(rows)
         if name == plan.time or values.count() < _FEWEST_ROWS or y[rows[0]] == y[rows[-1]]:
@@ -36,7 +36,7 @@ def find_leaks(frame: pl.DataFrame, plan: ColumnPlan, y: Floats) -> list[str]:
         is_number = values.dtype.is_numeric()
         if is_number and (values == target).sum() >= 0.95 * values.count():
             finding = "is a copy of" if values.n_unique() > 2 or not values.has_nulls() else None
-        elif len(plan.inputs) == 1:
+        elif alone:
             continue  # a lone input that fits closely is a calibration curve
         elif is_number and abs(rho := rank_correlation(values, target) or 0) >= _RANK_CORRELATION:
             enough = values.count() >= 2 * _FEWEST_ROWS

@@ -57,6 +57,8 @@ def open_source(
     with file_errors(name):
         path = local_path(source)
         if source == "-":
+            if sys.stdin is None:
+                raise InputError("Standard input is closed. Pipe a table in, or name a file.")
             data: Path | bytes = sys.stdin.buffer.read()
         else:
             data = path.absolute() if path.is_file() else path.read_bytes()  # a pipe reads once

@@ -144,7 +144,8 @@ def connect(scheduler: Any, source: Any = None) -> Iterator[Runner]:
         from distributed import Client
     except ImportError as error:
         raise InputError(
-            '--scheduler needs Dask. Install it with: pip install "leastwise[dask]"'
+            "--scheduler needs the extra leastwise[dask]. "
+            'In a clone of leastwise, run: pip install ".[dask]"'
         ) from error
     if isinstance(scheduler, Client):
         yield DaskRunner(scheduler)
