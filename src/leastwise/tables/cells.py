@@ -16,7 +16,7 @@ from leastwise.tables.table import Parsed, Table, column_of
 _NO_TEXT = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
 _SPACE = " \t\r\n\0\x1a\xa0\u2009\u202f\u3000\u200b\ufeff"
 _FEW_LEVELS = 12
-_DATE_LIKE = r"\d{4}|\d[-/. ]\w+[-/., ]+\d|[A-Za-z]{3}\.? \d"
+_DATE_LIKE = r"\d{4}|\d[-/. ]\w+[-/., ]+\d|[A-Za-z]{3}(?:\.? |-)\d"
 
 
 @dataclass(frozen=True)
