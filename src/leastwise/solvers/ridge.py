@@ -33,6 +33,12 @@ def leave_one_out(
     Rows on which this would lose digits get NaN, and the caller refits them.
     """
     weights = block.row_weights()
+    if not rescaled and _interpolates(spectrum):
+        # Both differences are then λ times a plain sum over the eigenvectors of ZZᵀ.
+        left = spectrum.basis[np.searchsorted(problem.rows.positions(), block.positions())]
+        shares = (1 / (spectrum.values + penalties[:, None])).T
+        slack = np.sqrt(weights)[:, None] * ((left**2 * spectrum.values) @ shares)
+        return (left * spectrum.cross) @ shares / slack
     centred = centre_on(replace(block, weights=None), problem.mean)
     z, t = centred[:, :-1] * problem.inverse_scale, centred[:, -1]
     growth = 1 / np.maximum(1 - weights / problem.weight, _SMALLEST_SLACK / 2)
@@ -45,11 +51,6 @@ def leave_one_out(
     vectors = spectrum.vectors()
     rotated = z @ vectors
     inverses = 1 / (spectrum.values + penalties[:, None])
-    saturated = len(spectrum.values) == len(problem.rows) - problem.intercept
-    if saturated and not rescaled and spectrum.values.max() < 1e5 * spectrum.values.min():
-        # The fit can pass through every row, so both differences are λ times a plain sum.
-        shares = (inverses / spectrum.values).T
-        return (rotated * spectrum.cross) @ shares / (weights[:, None] * (rotated**2 @ shares))
     leverage, fitted = rotated**2 @ inverses.T, rotated @ (inverses * spectrum.cross).T
     for k, inverse in enumerate(inverses if rescaled else ()):
         # λA⁻¹ = I − V diag(e/(e + λ)) Vᵀ contracts, so each term is smaller by max|Δ| or more.
@@ -66,6 +67,11 @@ def leave_one_out(
     hard |= (slack < _SMALLEST_SLACK).any(axis=1)
     slack[hard] = np.nan
     return f[:, None] * (t[:, None] - fitted) / slack
+
+
+def _interpolates(spectrum: Spectrum) -> bool:
+    """Whether the spectrum is that of a well-conditioned ZZᵀ."""
+    return spectrum.rows is not None and spectrum.values.max() < 1e5 * spectrum.values.min()
 
 
 def _by_cholesky(problem: Problem, penalty: float) -> Floats | None:
