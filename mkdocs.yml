@@ -20,6 +20,7 @@ plugins:
           options:
             docstring_style: numpy
             docstring_options: {warnings: false}
+            docstring_section_style: list
             heading_level: 3
             show_root_heading: true
             show_root_full_path: false

@@ -18,12 +18,18 @@ class Comparison(Outcome):
 
     Attributes
     ----------
-    ranking : a Polars frame with a row for each method and baseline, the chosen one first.
-    best : the chosen model, with `predict`, `evaluate` and `save`.
-    verdict, warnings, notes : lists of sentences.
-    validation : how the rows were held out, with `promised_rmse`.
-    columns : a Polars frame of each column's role, and the reason for it.
-    test : the scores on the test set, or None.
+    ranking
+        A Polars frame with a row for each method and baseline, the chosen one first.
+    best
+        The chosen model, with `predict`, `evaluate` and `save`.
+    verdict, warnings, notes
+        Lists of sentences.
+    validation
+        How the rows were held out, with `promised_rmse`.
+    columns
+        A Polars frame of each column's role, and the reason for it.
+    test
+        The scores on the test set, or None.
     """
 
     def report(self, path: str | os.PathLike[str]) -> None:

@@ -47,10 +47,14 @@ class BayesianRegression(Regressor):
 
     Attributes
     ----------
-    coef_, intercept_, coef_covariance_ : the posterior means, and the covariance of θ.
-    prior_variance_, noise_variance_, log_evidence_ : α, σ² and the log marginal likelihood.
-    candidates_, log_evidences_ : each (α, σ²) tried, with one axis for each sequence given.
-    boundary_ : "prior" or "noise" if the evidence rises as that variance goes to 0; else None.
+    coef_, intercept_, coef_covariance_
+        The posterior means, and the covariance of θ.
+    prior_variance_, noise_variance_, log_evidence_
+        α, σ² and the log marginal likelihood.
+    candidates_, log_evidences_
+        Each (α, σ²) tried, with one axis for each sequence given.
+    boundary_
+        "prior" or "noise" if the evidence rises as that variance goes to 0; else None.
     """
 
     _interval_methods = {  # noqa: RUF012

@@ -41,9 +41,12 @@ class LeastSquares(Regressor):
 
     Attributes
     ----------
-    coef_, intercept_ : θ and b.
-    rank_ : the rank of the design, the intercept included.
-    dependent_columns_ : the names of the terms whose coefficients are not unique.
+    coef_, intercept_
+        θ and b.
+    rank_
+        The rank of the design, the intercept included.
+    dependent_columns_
+        The names of the terms whose coefficients are not unique.
     """
 
     _penalised = False

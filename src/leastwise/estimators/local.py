@@ -47,11 +47,16 @@ class LocalRegression(Regressor):
 
     Attributes
     ----------
-    bandwidth_, penalty_ : τ and λ.
-    candidates_ : the bandwidths tried or, if the bandwidth is fixed, the penalties.
-    penalty_candidates_ : the penalties tried.
-    cv_error_ : the pooled held-out squared error, with an axis for each thing searched.
-    tuning_rows_ : how many held-out rows that error was measured on.
+    bandwidth_, penalty_
+        τ and λ.
+    candidates_
+        The bandwidths tried or, if the bandwidth is fixed, the penalties.
+    penalty_candidates_
+        The penalties tried.
+    cv_error_
+        The pooled held-out squared error, with an axis for each thing searched.
+    tuning_rows_
+        How many held-out rows that error was measured on.
     """
 
     curve_: Local

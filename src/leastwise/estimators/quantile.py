@@ -42,9 +42,12 @@ class QuantileRegression(Regressor):
 
     Attributes
     ----------
-    coef_, intercept_, objective_ : θ, b and the least sum, with a row for each of several q.
-    certified_ : whether the dual certificate of optimality held on every row.
-    rank_, dependent_columns_ : as for `LeastSquares`.
+    coef_, intercept_, objective_
+        θ, b and the least sum, with a row for each of several q.
+    certified_
+        Whether the dual certificate of optimality held on every row.
+    rank_, dependent_columns_
+        As for `LeastSquares`.
     """
 
     _penalised = False

@@ -38,9 +38,12 @@ class Ridge(PathRegressor):
 
     Attributes
     ----------
-    coef_, intercept_, penalty_ : θ, b and λ.
-    candidates_, cv_error_, cv_std_error_ : each λ tried, with its pooled held-out squared error.
-    coef_path_, intercept_path_ : the fit on all rows at each candidate.
+    coef_, intercept_, penalty_
+        θ, b and λ.
+    candidates_, cv_error_, cv_std_error_
+        Each λ tried, with its pooled held-out squared error.
+    coef_path_, intercept_path_
+        The fit on all rows at each candidate.
     """
 
     _path = staticmethod(ridge_path)

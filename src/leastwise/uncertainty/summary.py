@@ -22,12 +22,18 @@ class Summary:
 
     Attributes
     ----------
-    table : one row per term, the intercept first. A null is a value that is not determined.
-    effects : one row per input, the strongest first, in standard deviations of the target.
-    statistics : figures for the whole fit, by name.
-    notes : what to know before relying on the table.
-    rows : least squares only; each training row's leverage and Cook's distance.
-    path : ridge and LASSO only; the fit at each penalty.
+    table
+        One row per term, the intercept first. A null is a value that is not determined.
+    effects
+        One row per input, the strongest first, in standard deviations of the target.
+    statistics
+        Figures for the whole fit, by name.
+    notes
+        What to know before relying on the table.
+    rows
+        Least squares only; each training row's leverage and Cook's distance.
+    path
+        Ridge and LASSO only; the fit at each penalty.
     """
 
     title: str

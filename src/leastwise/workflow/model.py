@@ -48,9 +48,12 @@ class Model(msgspec.Struct, frozen=True):
 
     Attributes
     ----------
-    method, features, log_target, settings : what was chosen.
-    promised_rmse : the error to expect on new rows like the training ones.
-    training_rows : how many rows it was fitted on.
+    method, features, log_target, settings
+        What was chosen.
+    promised_rmse
+        The error to expect on new rows like the training ones.
+    training_rows
+        How many rows it was fitted on.
     """
 
     method: str
