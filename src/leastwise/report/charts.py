@@ -5,7 +5,7 @@ reflows on a phone with its text at full size, in whatever script the reader's f
 """
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -29,8 +29,6 @@ class Mark:
 @dataclass
 class Chart:
     """`alt` says in words what the chart shows. Marks with a name make up the legend."""
-
-    kind: ClassVar[str] = "chart"
 
     title: str
     alt: str

@@ -9,12 +9,12 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from leastwise.linalg.arrays import Floats
+from leastwise.report.style import scientific
 from leastwise.tables.calendar import YEAR, years_of
 
 _MARGIN = 0.04
 _SUFFIXES = ((1e9, "bn"), (1e6, "M"), (1e3, "k"))
 _SECONDS = {"Y": YEAR * 86_400, "M": YEAR * 7200, "D": 86_400, "h": 3600, "m": 60, "s": 1}
-_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _LETTERS_ACROSS = 36  # A narrow chart has room for half as many, and shows every other label.
 
 
@@ -122,6 +122,4 @@ def _labels(ticks: Sequence[float]) -> list[str]:
 
 
 def _power(multiple: int, power: int) -> str:
-    if -3 <= power < 4:
-        return f"{multiple * 10.0**power:g}"
-    return f"{'' if multiple == 1 else f'{multiple}×'}10{str(power).translate(_SUPERSCRIPTS)}"
+    return f"{multiple * 10.0**power:g}" if -3 <= power < 4 else scientific(multiple, power)

@@ -161,6 +161,12 @@ def log_scale(axes: Axes, which: str) -> None:
         axis.set_major_formatter(FuncFormatter(_power_label))
 
 
+def scientific(multiple: float, power: int) -> str:
+    """Such as "2×10⁻⁵", or "10⁴" for a multiple of 1."""
+    factor = "" if multiple == 1 else f"{multiple:g}×"
+    return f"{factor}10{str(power).translate(_SUPERSCRIPTS)}"
+
+
 class _RoundNumbers(LogLocator):
     """Powers of ten, with round multiples between them where the axis spans few."""
 
@@ -177,5 +183,4 @@ def _power_label(value: float, _position: object = None) -> str:
     if 1e-3 <= value < 1e4:
         return f"{value:,.6g}"
     digits, exponent = f"{value:.2e}".split("e")
-    factor = "" if float(digits) == 1 else f"{float(digits):g}×"
-    return f"{factor}10{str(int(exponent)).translate(_SUPERSCRIPTS)}"
+    return scientific(float(digits), int(exponent))

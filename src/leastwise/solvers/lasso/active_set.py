@@ -22,7 +22,7 @@ from copy import copy
 
 import numpy as np
 
-from leastwise.linalg.arrays import EPS, Floats, Indices
+from leastwise.linalg.arrays import EPS, Floats, Indices, frozen
 from leastwise.linalg.jit import vector_kernel
 
 # The relative raise of the diagonal that is factored.
@@ -96,9 +96,7 @@ class ActiveSet:
 
 def _read_only(array: Floats) -> Floats:
     """One array type for every caller, so that the kernels compile once."""
-    view = np.ascontiguousarray(array, dtype=np.float64).view()
-    view.flags.writeable = False
-    return view
+    return frozen(np.ascontiguousarray(array, dtype=np.float64))
 
 
 @vector_kernel

@@ -23,20 +23,24 @@ def read_numbers(name: str, values: Any, wanted: str, allowed: Any) -> list[Any]
     """One number or several, without repeats. Whole numbers stay whole."""
     listed = list(values) if np.iterable(values) else [values]
     for value in listed or [None]:
-        if not isinstance(value, Real) or isinstance(value, bool) or not allowed(value):
+        if not _is_allowed(value, allowed):
             shown = value if listed and not isinstance(values, str) else values
             raise InputError(f"{name} cannot hold {_shown(shown)}. Give {wanted}.")
     return list(dict.fromkeys(np.asarray(value).item() for value in listed))
 
 
 def read_number(name: str, value: Any, wanted: str, allowed: Any) -> float:
-    if not isinstance(value, Real) or isinstance(value, bool) or not allowed(value):
+    if not _is_allowed(value, allowed):
         raise InputError(f"{name}={_shown(value)} is not allowed. Give {wanted}.")
     return float(value)
 
 
 def read_variance(name: str, value: Any) -> float:
     return read_number(name, value, "a finite number of 0 or more", lambda v: 0 <= v < np.inf)
+
+
+def _is_allowed(value: Any, allowed: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and allowed(value)
 
 
 def _shown(value: Any) -> str:
