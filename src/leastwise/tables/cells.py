@@ -11,7 +11,7 @@ from leastwise.tables.dates import MOMENT, as_moments, dates_from_numbers, parse
 from leastwise.tables.names import quote
 from leastwise.tables.numbers import NO_VALUE, is_code, marks_shown, parse_numbers, tidy_numbers
 from leastwise.tables.plan import Column, Spelling
-from leastwise.tables.table import Parsed, Table, column_of
+from leastwise.tables.table import Parsed, Table, column_of, is_opaque
 
 _NO_TEXT = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
 _SPACE = " \t\r\n\0\x1a\xa0\u2009\u202f\u3000\u200b\ufeff"
@@ -60,7 +60,7 @@ class Typist:
             return self.numbers(name, None)
         if values.dtype in (pl.Date, pl.Datetime):
             return self.dates(name, None)
-        if values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Object):
+        if is_opaque(values):
             return Typed(values, Spelling())
         if values.dtype in (pl.Categorical, pl.Enum):
             return Typed(self.text(name).cast(pl.Categorical), Spelling())
@@ -87,7 +87,7 @@ class Typist:
         """The type that the column had in training, whatever these cells look like."""
         name, spelling = column.name, column.spelling
         values = column_of(self.table.frame, name)
-        if values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Object):
+        if is_opaque(values):
             problem = f"its values are of type {values.dtype}. Give it numbers, dates or text."
             return Typed(values, spelling, self._about(name, problem))
         if column.role in ("number", "target", "weight"):

@@ -118,9 +118,8 @@ def _short_year_doubt(
 def parse_dates(cells: pl.Series, table: Table, known: Spelling | None) -> Parsed:
     """Read trimmed text as moments. `known` is how the training table spelled this column."""
     for width, form in _ISO:
-        if (cells.str.len_bytes() == width).all() and cells.head(100).str.contains(
-            r"^\d{4}-"
-        ).all():
+        one_width = (cells.str.len_bytes() == width).all()
+        if one_width and cells.head(100).str.contains(r"^\d{4}-").all():
             quick = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
             if quick.null_count() == cells.null_count():
                 return Parsed(quick, Spelling("date"))

@@ -7,7 +7,7 @@ import polars as pl
 from leastwise.tables.cells import as_text
 from leastwise.tables.leaks import rank_correlation
 from leastwise.tables.plan import Column, ColumnPlan
-from leastwise.tables.table import column_of
+from leastwise.tables.table import column_of, is_opaque
 
 _SCHEMA: dict[str, Any] = {
     **dict.fromkeys(("column", "role", "reason"), pl.String),
@@ -28,7 +28,7 @@ def describe_columns(frame: pl.DataFrame, plan: ColumnPlan) -> pl.DataFrame:
 def _describe(values: pl.Series, column: Column, target: pl.Series | None) -> dict[str, Any]:
     row: dict[str, Any] = {"column": column.name, "role": column.role, "reason": column.reason}
     row["missing"] = values.null_count()
-    if values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Object):
+    if is_opaque(values):
         return row
     filled = values.drop_nulls()
     row["distinct"] = filled.n_unique()

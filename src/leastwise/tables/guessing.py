@@ -9,7 +9,7 @@ from leastwise.tables.dates import dates_from_numbers
 from leastwise.tables.limits import MAX_LEVELS
 from leastwise.tables.names import quote, words
 from leastwise.tables.plan import INPUT_ROLES, Role
-from leastwise.tables.table import Table, column_of
+from leastwise.tables.table import Table, column_of, is_opaque
 
 Decision = tuple[Role, str]
 
@@ -84,7 +84,7 @@ def _guess(table: Table, name: str, is_first: bool, clocks: list[str]) -> Decisi
     values = column_of(table.frame, name)
     dtype, rows = values.dtype, len(values)
     parts = words(name) or [""]
-    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+    if is_opaque(values):
         return "ignored", "neither numbers, dates nor text"
     if not values.count():
         return "ignored", "empty"

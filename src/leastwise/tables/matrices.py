@@ -91,8 +91,8 @@ def oriented(
         check_width(len(columns), source)
         native = np.float64 if columns.dtype.kind == "f" else columns.dtype.newbyteorder("=")
         series = map(pl.Series, positional_names(len(columns)), columns.astype(native, copy=False))
-        word = "column" if turned else "row"
+        frame, word = pl.DataFrame(list(series)), "column" if turned else "row"
         table = Table(
-            pl.DataFrame(list(series)), source, (), None, word, False, turned, None, options
+            frame, source, line_word=word, named=False, transposed=turned, options=options
         )
     return table.noting(f"{source} holds one sample per column.") if table.transposed else table

@@ -8,12 +8,13 @@ import polars as pl
 
 from leastwise.errors import InputError
 from leastwise.tables.cells import Typist, with_columns
-from leastwise.tables.layout import HEAD_ROWS, ends_in_totals, may_end_in_totals
+from leastwise.tables.layout import HEAD_ROWS
 from leastwise.tables.matrices import choose_array, oriented, positions
 from leastwise.tables.names import match_names, quote_all
 from leastwise.tables.plan import ColumnPlan
 from leastwise.tables.sources import Arrays, Source, open_source
 from leastwise.tables.table import DEFAULT_OPTIONS, ReadOptions, Table
+from leastwise.tables.totals import ends_in_totals, may_end_in_totals
 
 __all__ = ["ReadOptions", "Source", "Table", "read_table"]
 

@@ -20,9 +20,10 @@ import polars as pl
 
 from leastwise.errors import InputError
 from leastwise.tables.delimited import read_delimited
+from leastwise.tables.frames import from_frame
 from leastwise.tables.layout import HEAD_ROWS, apply_layout, find_layout
 from leastwise.tables.limits import check_width
-from leastwise.tables.names import distinct_names, find_name, quote, quote_all
+from leastwise.tables.names import find_name, quote, quote_all
 from leastwise.tables.paths import local_path
 from leastwise.tables.plan import ColumnPlan
 from leastwise.tables.table import ReadOptions, Table
@@ -205,12 +206,8 @@ def _read_workbook(
         check_width(text.width, name)
         # Of the cells that read as floats, only true numbers also read as booleans.
         numbers = map(_only_where, load(sheet, "float"), load(sheet, "boolean"))
-        frame = pl.DataFrame(
-            [
-                _full_digits(*pair, options.decimal or ".")
-                for pair in zip(text, numbers, strict=True)
-            ]
-        )
+        pairs = zip(text, numbers, strict=True)
+        frame = pl.DataFrame([_full_digits(*pair, options.decimal or ".") for pair in pairs])
 
     top = frame.slice(options.skip, HEAD_ROWS).iter_rows()
     head = [(line, [c or "" for c in cells]) for line, cells in enumerate(top, options.skip + 1)]
@@ -236,58 +233,3 @@ def _full_digits(text: pl.Series, numbers: pl.Series, decimal: str) -> pl.Series
     exact = exact.str.replace(".", decimal, literal=True)
     rounded = text.str.contains(r"^-?\d+(?:\.\d+)?$") & exact.is_not_null()
     return exact.zip_with(rounded.fill_null(False), text).alias(text.name)
-
-
-def from_frame(frame: Any, name: str, options: ReadOptions) -> Table:
-    if isinstance(frame, pl.LazyFrame):
-        frame = frame.collect()
-    if type(frame).__module__.startswith("pandas") and hasattr(frame, "to_frame"):
-        frame = frame.to_frame("y" if frame.name is None else frame.name)
-    if isinstance(frame, pl.Series):
-        frame = frame.to_frame(frame.name or "y")
-    if isinstance(frame, pl.DataFrame):
-        check_width(frame.width, name)
-        labels, columns = frame.columns, frame.get_columns()
-    elif hasattr(frame, "iloc"):
-        check_width(frame.shape[1], name)
-        pairs = [*_index_columns(frame), *frame.items()]
-        labels, columns = [str(label) for label, _ in pairs], [_from_pandas(v) for _, v in pairs]
-    else:
-        raise InputError(
-            f"A table is a path, or a pandas or Polars frame, not a {type(frame).__name__}."
-        )
-    named = [c.alias(label) for c, label in zip(columns, distinct_names(labels), strict=True)]
-    return Table(pl.DataFrame(named), name, options=options)
-
-
-def _index_columns(frame: Any) -> Iterator[tuple[Any, Any]]:
-    """The levels of a pandas index that say more than a row's position."""
-    for level, label in enumerate(frame.index.names):
-        values = frame.index.get_level_values(level).to_series()
-        if label is None and values.dtype.kind not in "iu":
-            label = "date" if values.dtype.kind == "M" else "rownames"
-        if label is not None and label not in frame.columns:
-            yield label, values
-
-
-def _from_pandas(values: Any) -> pl.Series:
-    """A pandas column, without pyarrow."""
-    kind = values.dtype.kind
-    if values.dtype.name == "category":
-        levels = _from_pandas(values.cat.categories.to_series())
-        if levels.dtype.is_float():
-            levels = levels.cast(pl.String).str.strip_suffix(".0")
-        codes = pl.Series(values.cat.codes.to_numpy()).cast(pl.Int64).replace(-1, None)
-        return levels.cast(pl.String).gather(codes).cast(pl.Categorical)
-    if kind == "M":
-        if getattr(values.dt, "tz", None) is not None:
-            values = values.dt.tz_convert(None)
-        return pl.Series(values.to_numpy(dtype="datetime64[us]"))
-    if kind == "m":
-        return pl.Series(values.to_numpy(dtype="timedelta64[us]"))
-    if kind == "f":
-        return pl.Series(values.to_numpy(dtype=np.float64, na_value=np.nan))
-    if kind in "iub" and isinstance(values.dtype, np.dtype):
-        return pl.Series(values.to_numpy())
-    cells = zip(values.tolist(), values.isna().tolist(), strict=True)
-    return pl.Series([None if absent else str(cell) for cell, absent in cells], dtype=pl.String)

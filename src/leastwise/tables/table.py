@@ -140,3 +140,8 @@ class Parsed:
 def column_of(frame: pl.DataFrame, name: str) -> pl.Series:
     """A column without its name, which Polars would take for a pattern if it were "^a$"."""
     return frame.get_column(name).alias("")
+
+
+def is_opaque(values: pl.Series) -> bool:
+    """Whether a column holds lists, bytes or objects, which are not numbers, dates or text."""
+    return values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Object)

@@ -115,9 +115,8 @@ def _open_file(
         with format_errors(name, "Parquet or Arrow"):
             frame = scan_columnar(path, magic)
             rows = frame.select(pl.len()).collect().item() - (options.totals == "drop")
-            size = max(
-                partitions.SLICE_CELLS // max(width := len(frame.collect_schema()), 1), 4 * width
-            )
+            width = len(frame.collect_schema())
+        size = max(partitions.SLICE_CELLS // max(width, 1), 4 * width)
         where = partial(Slice, path=path, name=name, magic=magic, options=options)
         return [where(start=start, rows=min(size, rows - start)) for start in range(0, rows, size)]
     sideways = options.samples == "columns" or (model is not None and model.transposed)

@@ -12,9 +12,10 @@ import polars as pl
 
 from leastwise.errors import InputError
 from leastwise.linalg.threads import spans
+from leastwise.tables.frames import from_frame
 from leastwise.tables.plan import ColumnPlan
 from leastwise.tables.reading import input_cells, without_totals
-from leastwise.tables.sources import format_errors, from_frame, open_source, scan_columnar
+from leastwise.tables.sources import format_errors, open_source, scan_columnar
 from leastwise.tables.table import ReadOptions, Table
 
 BATCH_CELLS = 1 << 22
@@ -84,12 +85,11 @@ class WholeFile(Partition):
 
     def _read(self, like: ColumnPlan | None) -> Iterator[Table]:
         content = open_source(self.path, self.options, self.model, self.model is not None)
-        cells = replace(
-            input_cells(content, None, self.options, None, self.model), source=self.name
-        )
-        yield from pieces(
-            without_totals(cells, self.model is not None) if cells.frame.height else cells
-        )
+        cells = input_cells(content, None, self.options, None, self.model)
+        cells = replace(cells, source=self.name)
+        if cells.frame.height:
+            cells = without_totals(cells, self.model is not None)
+        yield from pieces(cells)
 
 
 @dataclass(frozen=True, kw_only=True)
