@@ -84,13 +84,8 @@ def with_flags(*groups: Mapping[str, Any]) -> Callable[[Command], Command]:
             for name in COLUMNS.keys() & given.keys():
                 if isinstance(given[name], list):  # Quotes protect a comma inside a name.
                     given[name] = [cell.strip() for row in csv.reader(given[name]) for cell in row]
-            command(
-                **{
-                    n: value
-                    for n, value in given.items()
-                    if n not in flags or value not in (None, [])
-                }
-            )
+            unset = {name for name in flags if given.get(name) in (None, [])}
+            command(**{name: value for name, value in given.items() if name not in unset})
 
         *own, _ = inspect.signature(command).parameters.values()
         keyword = inspect.Parameter.KEYWORD_ONLY

@@ -78,13 +78,9 @@ def _compare(source: Source, options: Options, runner: Runner, progress: Progres
         tests = thinned(scheme.folds.tests, 20_000)
 
         def refit(fold: int) -> FoldModel:
-            encoded, rows = (
-                Encoded.of(sample.take(scheme.folds.train(fold))),
-                sample.take(tests[fold]),
-            )
-            predictor = fit_predictor(encoded, family, settings, options.metric, field.local_rows)[
-                0
-            ]
+            train = Encoded.of(sample.take(scheme.folds.train(fold)))
+            rows = sample.take(tests[fold])
+            predictor, _ = fit_predictor(train, family, settings, options.metric, field.local_rows)
             X = encode(predictor.encoder, rows.frame)
             predictions, leverage = predictor.predict(X), predictor.leverage(X)
             common = data.encoder.transform(rows.frame)

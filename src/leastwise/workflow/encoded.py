@@ -22,8 +22,6 @@ from leastwise.workflow.predictor import Predictor, encode
 from leastwise.workflow.view import View
 
 _FACTOR_ROWS = 50_000
-
-
 REACH_SHRINKAGE = 0.05
 
 
@@ -63,9 +61,8 @@ class Encoded:
         """The rows as a model sees them: all, or a seeded sample of `most`."""
         rows = self.survey.rows
         if most is not None and most < len(rows):
-            rows = rows.take(
-                np.sort(np.random.default_rng(0).choice(len(rows), most, False))
-            ).dense()
+            chosen = np.random.default_rng(0).choice(len(rows), most, replace=False)
+            rows = rows.take(np.sort(chosen)).dense()
         return Rows(view.apply(rows.X), rows.y, rows.weights)
 
     @property
@@ -91,10 +88,8 @@ def fit_predictor(
     encoded, local = encoded.on_scale(family.log), family.method == "local"
     view, estimator, factor = View(), None, 1.0
     if family.method == "mean":
-        level, zeros = (
-            np.average(encoded.data.y, weights=encoded.data.weights),
-            np.zeros(encoded.X.shape[1]),
-        )
+        level = np.average(encoded.data.y, weights=encoded.data.weights)
+        zeros = np.zeros(encoded.X.shape[1])
         curve: Curve = Linear(Basis(), Line(zeros, float(level), zeros))
     else:
         view, features = encoded.survey.design(family.features, local)

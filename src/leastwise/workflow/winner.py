@@ -90,10 +90,8 @@ def fit_whole(
         prepared = Design(features).prepare(encoded.rows(view))
         contiguous = scheme.name == "contiguous"
         folds = make_scheme(encoded.data, contiguous, options.folds, options.seed).folds
-        validation, count = (
-            validate_columns(prepared.rows, folds, True, prepared.scaling),
-            len(folds),
-        )
+        validation = validate_columns(prepared.rows, folds, True, prepared.scaling)
+        count = len(folds)
         each = map(validation.fold, range(count))
         settings = {"penalty": tune_penalty(family.method, validation.whole, each, scheme.ordered)}
     fitted = fit_predictor(encoded, family, settings, options.metric, field.local_rows)

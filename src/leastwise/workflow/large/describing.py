@@ -111,12 +111,10 @@ def _profile_batch(
             profiles[name] = _Profile(values.null_count())
         elif plan.target is None:
             profiles[name] = _Profile(0, problem=typed.problems[name])
+        elif column.role == "target":
+            raise InputError(typed.problems[name])
         else:
-            raise (
-                InputError(typed.problems[name])
-                if column.role == "target"
-                else unreadable(typed, name)
-            )
+            raise unreadable(typed, name)
     return profiles, Notes.of(typed.notes)
 
 

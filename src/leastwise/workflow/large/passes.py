@@ -65,7 +65,7 @@ class Batched:
         like: ColumnPlan | None,
     ) -> Any:
         """function(cells, first row's number) for every batch, merged in the table's order."""
-        return _merged(self.each(stage, partial(_fold, function, merge), like), merge)
+        return merge_all(self.each(stage, partial(_fold, function, merge), like), merge)
 
     def each(
         self, stage: str, consume: Callable[[Batches, int], Any], like: ColumnPlan | None
@@ -174,10 +174,11 @@ def _first_rows(batches: Batches, position: int) -> Table | None:
 
 
 def _fold(function: Callable, merge: Callable, batches: Batches, position: int) -> Any:
-    return _merged((function(table, first) for table, first in batches), merge)
+    return merge_all((function(table, first) for table, first in batches), merge)
 
 
-def _merged(results: Iterable[Any], merge: Callable[[Any, Any], Any]) -> Any:
+def merge_all(results: Iterable[Any], merge: Callable[[Any, Any], Any]) -> Any:
+    """The results other than None, merged in order. None if there is no other."""
     total = None
     for result in results:
         if result is not None:

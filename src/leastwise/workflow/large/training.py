@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from leastwise.workflow.encoded import Encoded
 from leastwise.workflow.guard import Guard
 from leastwise.workflow.large.census import take_census, usable_batch
 from leastwise.workflow.large.folds import Parting
-from leastwise.workflow.large.passes import Batched
+from leastwise.workflow.large.passes import Batched, merge_all
 from leastwise.workflow.options import Options
 from leastwise.workflow.predictor import check_terms, encode
 from leastwise.workflow.view import View
@@ -114,5 +114,4 @@ def _apply(recipe: Recipe, function: Callable, merge: Callable, cells: Table, fi
     # Indicators and feature maps can make a batch many times wider than its cells.
     size = 3 * batch_rows(recipe.basis.size(len(recipe.encoder.terms))) // 2
     results = (function(recipe.batch(data.take(part))) for part in spans(len(data), size))
-    found = (result for result in results if result is not None)
-    return None if (start := next(found, None)) is None else reduce(merge, found, start)
+    return merge_all(results, merge)
