@@ -123,14 +123,7 @@ class BayesianRegression(Regressor):
         self._posterior, self._has_intercept = fit.spread(problem), problem.intercept
         if best.edge:
             warnings.warn(_EDGES[best.edge], BoundaryWarning, stacklevel=caller_level())
-
-        def refit(others: Prepared) -> Linear:
-            problem = others.problem()
-            return Linear(
-                others.basis, problem.line(ridge_path(problem, np.array([best.penalty]))[0])
-            )
-
-        recipe = Recipe(refit, shrinkage_of(problem, best.penalty))
+        recipe = Recipe.at_penalty(ridge_path, best.penalty, shrinkage_of(problem, best.penalty))
         return self._expose(prepared, problem.line(fit.coef)), recipe
 
     @serial_blas

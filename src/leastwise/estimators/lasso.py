@@ -17,12 +17,10 @@ from leastwise.inputs import caller_level, input_names
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.moments import column_moments
 from leastwise.linalg.problem import Problem
-from leastwise.solvers.lasso import gram_path, wide_path
+from leastwise.solvers.lasso import TOLERANCE, gram_path, wide_path
 from leastwise.tuning.penalties import lasso_grid
 from leastwise.uncertainty.selection import RESAMPLES, selection_shares
 from leastwise.uncertainty.summary import Summary
-
-_TOLERANCE = 1e-9
 
 
 def lasso_path(problem: Problem, penalties: Floats) -> Floats:
@@ -32,7 +30,7 @@ def lasso_path(problem: Problem, penalties: Floats) -> Floats:
         path = wide_path(problem.matrix, problem.response, penalties[order])
     else:
         path = gram_path(problem.gram, problem.cross, penalties[order])
-    if not path.violation.max() <= _TOLERANCE:
+    if not path.violation.max() <= TOLERANCE:
         warnings.warn(
             f"LASSO met its optimality conditions only to {path.violation.max():.1e} of the "
             "largest useful penalty. Drop nearly dependent columns, or use a larger penalty.",
@@ -57,7 +55,7 @@ class Lasso(PathRegressor):
     def _summarise(self, training: Training) -> Summary:
         prepared, inputs = training.prepare(), input_names(self)
         active = np.count_nonzero(lasso_path(prepared.problem(), self.candidates_), axis=1)
-        path = self._path_table(self.candidates_, active + float(prepared.intercept))
+        path = self._path_table(active + float(prepared.intercept))
         shares = selection_shares(prepared, lasso_path, self.penalty_, training.kept_groups())
         estimates = np.r_[self.intercept_, self.coef_]
         table = term_table(prepared, inputs, estimates, selected=np.r_[np.nan, shares])

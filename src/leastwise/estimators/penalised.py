@@ -73,23 +73,17 @@ class PathRegressor(Regressor):
             )
             self.candidates_, (best,) = found.candidates, found.best
             self.cv_error_, self.cv_std_error_ = found.errors, found.standard_errors
-        penalty = self.penalty_ = float(self.candidates_[best])
-        path = self._path
-        scaled = path(problem, self.candidates_)
+        self.penalty_ = float(self.candidates_[best])
+        scaled = self._path(problem, self.candidates_)
         levels, coefs = problem.unscale(scaled)
         raw = prepared.raw_coefficients(problem.centre, np.vstack([levels, coefs.T]))
         self.intercept_path_, self.coef_path_ = raw[0], raw[1:].T
+        recipe = Recipe.at_penalty(self._path, self.penalty_, self._shrinkage(problem))
+        return self._expose(prepared, problem.line(scaled[best])), recipe
 
-        def refit(others: Prepared) -> Linear:
-            problem = others.problem()
-            return Linear(others.basis, problem.line(path(problem, np.array([penalty]))[0]))
-
-        return self._expose(prepared, problem.line(scaled[best])), Recipe(
-            refit, self._shrinkage(problem)
-        )
-
-    def _path_table(self, penalties: Floats, freedom: Floats) -> pl.DataFrame:
-        """A row for each penalty. The held-out errors are null unless these were the candidates."""
+    def _path_table(self, freedom: Floats) -> pl.DataFrame:
+        """A row for each candidate. The held-out errors are null if the penalty was fixed."""
+        penalties = self.candidates_
         unscored = np.full(len(penalties), np.nan)
         return tidy(
             penalty=penalties,

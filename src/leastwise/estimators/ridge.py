@@ -59,7 +59,7 @@ class Ridge(PathRegressor):
         prepared, inputs = training.prepare(), input_names(self)
         spectrum = spectrum_of(prepared.problem(), self.candidates_.min())
         freedom = spectrum.degrees_of_freedom(self.candidates_) + prepared.intercept
-        path = self._path_table(self.candidates_, freedom)
+        path = self._path_table(freedom)
         table = term_table(prepared, inputs, np.r_[self.intercept_, self.coef_])
         effects = effect_table(prepared, inputs, self.curve_, table)
         statistics = self._statistics(prepared, path)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from leastwise.errors import InputError
-from leastwise.estimators.curve import Curve, Intervals, hold_out
+from leastwise.estimators.curve import Curve, Intervals, Linear, hold_out
 from leastwise.features.basis import Basis
 from leastwise.features.design import Design
 from leastwise.features.prepared import Prepared
@@ -16,7 +16,7 @@ from leastwise.inputs import Sample, read_groups
 from leastwise.linalg.arrays import Indices
 from leastwise.linalg.threads import parallel_map
 from leastwise.tuning.folds import Folds, shuffled_folds
-from leastwise.tuning.held_out import Fold, Validation, validate_columns
+from leastwise.tuning.held_out import Fold, Path, Validation, validate_columns
 from leastwise.tuning.splitters import make_folds
 from leastwise.uncertainty.conformal import HeldOut, calibrate
 from leastwise.uncertainty.reach import fit_reach
@@ -32,6 +32,14 @@ class Recipe:
     refit: Callable[[Prepared], Curve]
     shrinkage: float
     most_held_out: int = 20_000
+
+    @classmethod
+    def at_penalty(cls, path: Path, penalty: float, shrinkage: float) -> "Recipe":
+        def refit(others: Prepared) -> Linear:
+            problem = others.problem()
+            return Linear(others.basis, problem.line(path(problem, np.array([penalty]))[0]))
+
+        return cls(refit, shrinkage)
 
 
 @dataclass(frozen=True)

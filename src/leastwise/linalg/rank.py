@@ -12,7 +12,7 @@ from scipy.linalg import lapack, qr, solve_triangular
 
 from leastwise.linalg.arrays import EPS, Floats, Indices, Mask
 from leastwise.linalg.problem import Problem
-from leastwise.linalg.rows import Rows, centre_on
+from leastwise.linalg.rows import centre_on
 
 # Cholesky loses about EPS times the condition of the moments, so this keeps nine digits.
 CHOLESKY_LIMIT = 1e7
@@ -48,11 +48,6 @@ def factorise(problem: Problem, cholesky_limit: float = CHOLESKY_LIMIT) -> Facto
     noise = 2 * problem.rounding[columns] / norms + 128 * EPS * len(columns) ** 0.5
     factor = None if problem.wide else _from_moments(problem, columns, noise, cholesky_limit)
     return factor or _from_rows(problem, columns, noise)
-
-
-def independent_columns(X: Floats, weights: Floats | None, intercept: bool) -> Indices:
-    """A largest set of columns that are independent of each other and of the intercept."""
-    return np.sort(factorise(Problem(Rows(X, np.zeros(len(X)), weights), intercept, True)).kept)
 
 
 def cholesky(matrix: Floats) -> tuple[Floats, Floats] | None:

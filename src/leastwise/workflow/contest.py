@@ -96,6 +96,10 @@ def make_field(encoded: Encoded, options: Options, whole: AllRows) -> Field:
         )
     local_inputs = min(width, MOST_LOCAL)
     local_rows = max(1000, int(_LOCAL_MULTIPLY_ADDS / (rows * ((local_inputs + 1) ** 2 / 2 + 30))))
+    targets = {
+        log: Rows(encoded.X[:, :0], np.log(y) if log else y, encoded.data.weights) for log in scales
+    }
+    spreads = {log: float(column_moments(target)[1][0]) for log, target in targets.items()}
     families, costly = [Family("mean", "none", False)], []
     for name in maps:
         terms = encoded.survey.size(name)
@@ -110,11 +114,8 @@ def make_field(encoded: Encoded, options: Options, whole: AllRows) -> Field:
                 costly.append(name)
                 continue
             for log in scales:
-                spread = column_moments(
-                    Rows(encoded.X[:, :0], np.log(y) if log else y, encoded.data.weights)
-                )[1][0]
                 count = min(rows, local_rows) if method == "local" else rows
-                grid = make_grid(method, options, count, local_inputs, float(spread))
+                grid = make_grid(method, options, count, local_inputs, spreads[log])
                 features = "linear" if method == "local" and name != "logs" else name
                 families.append(Family(method, features, log, grid))
     if costly:
@@ -146,12 +147,10 @@ def run_contest(
 
     def run_fold(fold: int) -> None:
         train, test = Encoded.of(data.take(folds.train(fold))), data.take(folds.tests[fold])
-        X, scales = (
-            encode(train.encoder, test.frame),
-            {log: train.on_scale(log) for log in (False, True)},
-        )
+        X = encode(train.encoder, test.frame)
+        scales = {log: train.on_scale(log) for log in (False, True)}
         block = errors[starts[fold] : starts[fold + 1]]
-        block[:, 0] = (test.y - _mean(train.data)) / unit
+        block[:, 0] = (test.y - train.data.mean) / unit
         if not X.shape[1]:  # No input varies in these rows, so every method is the mean.
             block[:, 1:] = block[:, :1]
             return
@@ -171,10 +170,6 @@ def run_contest(
     if len(folds) % 2:
         run_fold(len(folds) - 1)
     return contest
-
-
-def _mean(data: Labelled) -> float:
-    return float(data.y[0] + np.average(data.y - data.y[0], weights=data.weights))
 
 
 def _held_out(

@@ -41,6 +41,11 @@ class Labelled:
     def least(self) -> float:
         return float(self.y.min())
 
+    @property
+    def mean(self) -> float:
+        """The weighted mean of the target; exact for a constant one."""
+        return float(self.y[0] + np.average(self.y - self.y[0], weights=self.weights))
+
     def row_weights(self) -> Floats:
         return np.ones(len(self)) if self.weights is None else self.weights
 

@@ -88,9 +88,8 @@ def fit_predictor(
     encoded, local = encoded.on_scale(family.log), family.method == "local"
     view, estimator, factor = View(), None, 1.0
     if family.method == "mean":
-        level = np.average(encoded.data.y, weights=encoded.data.weights)
         zeros = np.zeros(encoded.X.shape[1])
-        curve: Curve = Linear(Basis(), Line(zeros, float(level), zeros))
+        curve: Curve = Linear(Basis(), Line(zeros, encoded.data.mean, zeros))
     else:
         view, features = encoded.survey.design(family.features, local)
         rows = encoded.rows(view, local_rows if local else None)

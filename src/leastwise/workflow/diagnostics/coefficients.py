@@ -8,6 +8,8 @@ import polars as pl
 from leastwise.estimators.curve import Linear
 from leastwise.features.basis import Basis
 from leastwise.features.monomials import Monomials
+from leastwise.linalg.moments import column_moments
+from leastwise.linalg.rows import Rows
 from leastwise.text import number
 from leastwise.uncertainty.summary import INTERCEPT
 from leastwise.workflow.diagnostics.shared import refitting, spaced
@@ -35,8 +37,7 @@ def coefficients(outcome: Outcome) -> pl.DataFrame | None:
     rows = sample.take(spaced(len(sample), max(_SPREAD_CELLS // len(line.coef), 100)))
     X = np.clip(encode(encoder, rows.frame), predictor.guard.low, predictor.guard.high)
     terms = basis.expand(predictor.view.apply(X))
-    deviations = terms - np.average(terms, axis=0, weights=rows.weights)
-    spread = np.sqrt(np.average(deviations**2, axis=0, weights=rows.weights))
+    spread = column_moments(Rows(terms, rows.y, rows.weights))[1][:-1]
     table = pl.DataFrame(
         {
             "term": [

@@ -19,6 +19,8 @@ from leastwise.estimators.local import LocalRegression
 from leastwise.estimators.quantile import QuantileRegression
 from leastwise.estimators.ridge import Ridge
 from leastwise.linalg.arrays import Floats
+from leastwise.linalg.moments import column_moments
+from leastwise.linalg.rows import Rows
 from leastwise.workflow.experiments.data import Data
 from leastwise.workflow.experiments.options import read_seed
 
@@ -120,8 +122,7 @@ def coefficient_rows(model: Any, data: Data) -> list[dict[str, Any]]:
     if isinstance(final, Regressor):
         basis = final.curve_.basis.raw()
         terms, names = basis.expand(terms), basis.names(names)
-    deviations = terms - np.average(terms, axis=0, weights=data.weights)
-    spreads = np.sqrt(np.average(deviations**2, axis=0, weights=data.weights))
+    spreads = column_moments(Rows(terms, data.y, data.weights))[1][:-1]
     return [
         {"term": name, "coefficient": float(coef), "effect": float(coef * spread)}
         for name, coef, spread in zip(names, np.ravel(coefs), spreads, strict=True)
