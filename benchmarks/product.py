@@ -22,7 +22,7 @@ from sklearn.preprocessing import PolynomialFeatures, SplineTransformer
 import leastwise as lw
 from benchmarks.__main__ import duration
 from benchmarks.cases import BOSTON
-from leastwise.tables.reading import read_table
+from leastwise.io.dataset import load_dataset
 
 SIZES = 1000, 100_000, 1_000_000
 
@@ -82,7 +82,7 @@ def library_work(rows: int, folder: Path) -> dict:
             ),
         ),
         "Radial features of 8 inputs": (lambda: lw.RadialBasis(50).fit_transform(narrow, y),),
-        "Reading a CSV file": (lambda: read_table(path), "Polars", lambda: pl.read_csv(path)),
+        "Reading a CSV file": (lambda: load_dataset(path), "Polars", lambda: pl.read_csv(path)),
     }
 
 

@@ -7,6 +7,8 @@ import mpmath
 import numpy as np
 
 import leastwise as lw
+from leastwise.io.dataset import load_dataset
+from leastwise.io.table import DEFAULT_OPTIONS
 
 ROOT = Path(__file__).parent.parent
 ESTIMATORS = [
@@ -18,6 +20,10 @@ ESTIMATORS = [
     lw.LocalRegression,
 ]
 TEXTBOOK = {"fit_intercept": False, "standardize": False}
+
+
+def read_table(source, options=DEFAULT_OPTIONS, like=None):
+    return load_dataset(source, options=options, like=like).table
 
 
 def read_csv(path):

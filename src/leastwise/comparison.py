@@ -1,19 +1,23 @@
 """`compare`: the whole job in one call."""
 
 import os
-from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from leastwise.report.terminal import comparison_text
-from leastwise.tables.reading import Source
-from leastwise.tables.writing import refuse_to_overwrite, write_atomically
-from leastwise.workflow.compare import run_comparison
-from leastwise.workflow.options import Options
-from leastwise.workflow.outcome import Outcome
+import polars as pl
+
+from leastwise.errors import InputError
+from leastwise.io.sources import Source
+from leastwise.io.writing import refuse_to_overwrite, write_atomically
+from leastwise.report.results import comparison_text
+from leastwise.selection import findings
+from leastwise.selection.compare import run_comparison
+from leastwise.selection.options import Options
+from leastwise.selection.outcome import Outcome
+from leastwise.uncertainty.summary import Summary
 
 
-@dataclass(frozen=True, repr=False)
-class Comparison(Outcome):
+class Comparison:
     """The result of `compare`. It prints like the command, and shows its report in a notebook.
 
     Attributes
@@ -30,30 +34,74 @@ class Comparison(Outcome):
         A Polars frame of each column's role, and the reason for it.
     test
         The scores on the test set, or None.
+    estimator
+        The winner as a fitted estimator, on the encoded columns that `summary` names.
     """
+
+    def __init__(self, outcome: Outcome) -> None:
+        self._outcome = outcome
+        self.ranking, self.best, self.test = outcome.ranking, outcome.best, outcome.test
+        self.validation = outcome.validation
+        self.verdict = [str(note) for note in findings.verdict(outcome)]
+        self.warnings = [str(note) for note in findings.warnings(outcome)]
+        self.notes = [str(note) for note in findings.notes(outcome)]
+        columns = [(c.name, c.role, str(c.reason)) for c in outcome.best.plan.columns]
+        self.columns = pl.DataFrame(columns, ["name", "role", "reason"], orient="row")
+
+    @cached_property
+    def estimator(self) -> Any:
+        """The winner as a fitted estimator, or None for the mean.
+
+        It takes the encoded columns that its summary names, and predicts on the fitted scale.
+        """
+        from leastwise.estimators.base import estimator_of
+
+        if not self._outcome.beats_the_mean:
+            return None
+        winner = self._outcome.winner
+        fitted = winner.settings, winner.training, winner.fit, winner.summaries
+        return estimator_of(winner.specification.method, *fitted)
+
+    def summary(self) -> Summary:
+        """The winner's coefficients, with errors that respect any groups or order."""
+        if not self._outcome.beats_the_mean:
+            raise InputError("The winner is the mean, which has no coefficients.")
+        return self._outcome.winner.summary()
+
+    def as_dict(self) -> dict[str, Any]:
+        """What `leastwise fit --json` prints."""
+        return {
+            "target": self.best.plan.target,
+            "verdict": " ".join(self.verdict),
+            "ranking": self.ranking.to_dicts(),
+            "validation": self.validation,
+            "columns": self.columns.to_dicts(),
+            "warnings": self.warnings,
+            "notes": self.notes,
+            **({"test": self.test} if self.test else {}),
+        }
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write the report as one HTML file that needs no network."""
         from leastwise.report.page import render_page
 
-        refuse_to_overwrite(path, self.input_files)
-        write_atomically(path, render_page(self))
+        refuse_to_overwrite(path, self._outcome.input_files)
+        write_atomically(path, render_page(self._outcome))
 
     def __repr__(self) -> str:
-        return comparison_text(self)
+        return comparison_text(self._outcome)
 
     def _repr_html_(self) -> str:
         from leastwise.report.page import render_embedded
 
-        return render_embedded(self)
+        return render_embedded(self._outcome)
 
 
 def compare(table: Source, target: str | None = None, **options: Any) -> Comparison:
-    """Tune the six methods on the same folds of a table, and choose among them.
+    """Tune the methods on the same folds of a table, and choose among them.
 
     `table` is a file, a glob, a folder, or a pandas, Polars or Dask frame; a large or lazy one is
     read in batches. The options are the flags of `leastwise fit`, such as `test=`, `methods=`,
     `time=`, `group=`, `weights=` and `scheduler=`, which also takes a Dask client.
     """
-    outcome = run_comparison(table, Options.from_keywords({"target": target, **options}))
-    return Comparison(**{name: getattr(outcome, name) for name in Outcome.__dataclass_fields__})
+    return Comparison(run_comparison(table, Options.from_keywords({"target": target, **options})))

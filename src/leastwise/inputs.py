@@ -181,12 +181,8 @@ def _as_matrix(X: Any, least_rows: int) -> tuple[Floats, list[str] | None]:
             # As numbers, dates would be counts of whichever unit each array happens to use.
             if np.asarray(X).dtype.kind in "mM":
                 raise ValueError("Dates and durations are not supported. Convert them to numbers.")
-            X = check_array(
-                _unmasked(X),
-                dtype=np.float64,
-                ensure_all_finite=False,
-                ensure_min_samples=least_rows,
-            )
+            options = {"ensure_all_finite": False, "ensure_min_samples": least_rows}
+            X = check_array(_unmasked(X), dtype=np.float64, **options)
         except ValueError as error:
             raise InputError(f"X is not a table of numbers. {error}") from error
     return X, names
@@ -216,11 +212,8 @@ def _holds_numbers(column: Any) -> bool:
 
 
 def _unmasked(values: Any) -> Any:
-    return (
-        np.ma.filled(values.astype(float), np.nan)
-        if isinstance(values, np.ma.MaskedArray)
-        else values
-    )
+    masked = isinstance(values, np.ma.MaskedArray)
+    return np.ma.filled(values.astype(float), np.nan) if masked else values
 
 
 def _as_vector(values: Any, what: str, length: int | None) -> Floats:

@@ -11,6 +11,7 @@ import numpy as np
 from leastwise.errors import InputError
 from leastwise.inputs import read_values, read_weights
 from leastwise.linalg.arrays import Floats
+from leastwise.linalg.moments import weighted_median
 
 
 def mse(actual: Any, predicted: Any, sample_weight: Any = None) -> float:
@@ -33,12 +34,7 @@ def mae(actual: Any, predicted: Any, sample_weight: Any = None) -> float:
 def median_absolute_error(actual: Any, predicted: Any, sample_weight: Any = None) -> float:
     """The weighted median of |r|; where the weight splits evenly, the mean of the middle two."""
     _, errors, weights = _read(actual, predicted, sample_weight)
-    if weights is None:
-        return float(np.median(np.abs(errors)))
-    order = np.argsort(np.abs(errors))
-    shares = np.cumsum(weights[order]) / weights.sum()
-    middle = np.searchsorted(shares, [0.5 - 1e-13, 0.5 + 1e-13])
-    return float(np.abs(errors[order[middle]]).mean())
+    return weighted_median(np.abs(errors), weights, slack=2e-13)
 
 
 def r2(actual: Any, predicted: Any, sample_weight: Any = None) -> float:

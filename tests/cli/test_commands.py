@@ -13,9 +13,10 @@ from rich.console import Console
 
 import leastwise as lw
 from leastwise.cli.main import main
-from leastwise.report.terminal import progress_bar, show_frame
-from leastwise.workflow.description import describe_table
-from leastwise.workflow.options import Options
+from leastwise.diagnostics.description import describe_table
+from leastwise.report.progress import progress_bar
+from leastwise.report.terminal import show_frame
+from leastwise.selection.options import Options
 from tests.support import ROOT
 
 QUICK = "--target", "body_mass_g", "--methods", "ridge", "--features", "linear"
@@ -125,7 +126,7 @@ def test_help_imports_nothing_heavy():
 
 
 def test_predicting_does_not_import_scikit_learn():
-    code = "import sys, leastwise.workflow.model; print('sklearn' in sys.modules)"
+    code = "import sys, leastwise.model.model; print('sklearn' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 

@@ -73,8 +73,9 @@ TABLES = _tables()
 def _run(name):
     columns, options = TABLES[name]
     table = pl.DataFrame(columns)
-    outcome = lw.compare(table, **{"target": "y", **options})
-    return SimpleNamespace(name=name, table=table, outcome=outcome, page=render_page(outcome))
+    result = lw.compare(table, **{"target": "y", **options})
+    parts = {"result": result, "outcome": result._outcome, "page": render_page(result._outcome)}
+    return SimpleNamespace(name=name, table=table, **parts)
 
 
 @pytest.fixture(scope="session")

@@ -4,13 +4,13 @@ import pytest
 import statsmodels.api as sm
 
 import leastwise as lw
-from leastwise.workflow.diagnostics.coefficients import coefficients
-from leastwise.workflow.diagnostics.effects import effects
-from leastwise.workflow.diagnostics.held_out import coverage, held_out_rows, worst_rows
-from leastwise.workflow.diagnostics.importance import MOST_INPUTS, importance
-from leastwise.workflow.diagnostics.refits import _part, learning_curve, method_curves
-from leastwise.workflow.diagnostics.search import tuning_curves
-from leastwise.workflow.diagnostics.swapping import Input
+from leastwise.diagnostics.coefficients import coefficients
+from leastwise.diagnostics.effects import effects
+from leastwise.diagnostics.held_out import coverage, held_out_rows, worst_rows
+from leastwise.diagnostics.importance import MOST_INPUTS, importance
+from leastwise.diagnostics.refits import _part, learning_curve, method_curves
+from leastwise.diagnostics.search import tuning_curves
+from leastwise.diagnostics.swapping import Input
 
 
 def least_squares(table):
@@ -47,7 +47,7 @@ def test_importance_of_a_wide_table_keeps_the_input_that_matters(run):
 
 def test_effect_of_a_line_is_its_slope_and_the_band_its_standard_error(run):
     table = run("plain").table
-    outcome = lw.compare(table, "y", methods="least-squares", features="linear", folds=40)
+    outcome = lw.compare(table, "y", methods="least-squares", features="linear", folds=40)._outcome
     curve, fit = effects(outcome, ["a"]), least_squares(table).fit()
     slope, level = np.polyfit(curve["value"], curve["effect"], 1)
     assert slope == pytest.approx(fit.params[1], rel=1e-3)
@@ -116,13 +116,13 @@ def test_learning_curve_leaves_out_shares_too_light_to_fit(run):
         t=np.arange(160), w=np.r_[[1.0] * 60, [1e-9] * 20, [1.0] * 80]
     )
     options = {"methods": "bayesian", "features": "linear", "time": "t", "weights": "w"}
-    assert learning_curve(lw.compare(table, "y", **options))["share"].to_list() == [1, 0.5]
+    assert learning_curve(lw.compare(table, "y", **options)._outcome)["share"].to_list() == [1, 0.5]
 
 
 def test_worst_row_is_named_by_its_place_in_the_table(run):
     y = run("mixed").table["y"].scatter(100, 500.0).scatter([3, 4], None)
     table = run("mixed").table.with_columns(y).reverse()
-    outcome = lw.compare(table, "y", time="day", methods="ridge", features="linear")
+    outcome = lw.compare(table, "y", time="day", methods="ridge", features="linear")._outcome
     worst = worst_rows(held_out_rows(outcome), 1).row(0, named=True)
     assert (worst["row"], worst["actual"]) == (60, 500.0)
 
@@ -135,7 +135,7 @@ def test_no_row_calibrates_its_own_interval():
         {"x": x, "y": 20 * x + random.normal(size=600) * np.repeat([1, 1, 8], 200)}
     )
     options = {"methods": "least-squares", "features": "linear", "folds": 3}
-    outcome = lw.compare(table, "y", validation="contiguous", **options)
+    outcome = lw.compare(table, "y", validation="contiguous", **options)._outcome
     rows = held_out_rows(outcome)
     inside = rows["actual"].is_between(rows["lower"], rows["upper"])
     assert inside[400:].mean() < 0.35

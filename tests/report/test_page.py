@@ -23,7 +23,7 @@ def words(page):
 
 
 def test_every_kind_of_run_gives_a_whole_page(each_run):
-    page, outcome = each_run.page, each_run.outcome
+    page, outcome = each_run.page, each_run.result
     text = words(page)
     for sentence in (*outcome.verdict, *outcome.warnings, *outcome.notes):
         assert printable(sentence) in text
@@ -42,7 +42,7 @@ def test_every_kind_of_run_gives_a_whole_page(each_run):
         ("plain", "leans most on ‘a’"),
         ("plain", "two standard errors for 2 of the 3 inputs"),
         ("noise", "No input does"),
-        ("local", "so its coefficients vary"),
+        ("local", "has no one set of coefficients"),
         ("splines", "mean nothing one at a time"),
         ("log", "the natural log of ‘y’"),
         ("robust", "The 80% intervals hold"),
@@ -64,12 +64,14 @@ def test_intervals_that_fail_are_a_warning():
     x, noise = np.random.default_rng(0).normal(size=(2, 800))
     table = pl.DataFrame({"x": x, "y": 50 * x + noise * np.repeat([1, 10], 400)})
     options = {"methods": "ridge", "features": "linear", "validation": "contiguous", "folds": 2}
-    assert "Treat them as too narrow" in words(render_page(lw.compare(table, "y", **options)))
+    assert "Treat them as too narrow" in words(
+        render_page(lw.compare(table, "y", **options)._outcome)
+    )
 
 
 def test_a_fold_in_which_no_input_varies():
     table = pl.DataFrame({"kind": list("aaaaab"), "y": [1.0, 3, 2, 5, 4, 2]})
-    outcome = lw.compare(table, "y", methods="ridge", features="linear")
+    outcome = lw.compare(table, "y", methods="ridge", features="linear")._outcome
     assert not all(fold.predictor.encoder.terms for fold in outcome.fold_models)
     assert "No input does" in words(render_page(outcome))
 
@@ -77,7 +79,7 @@ def test_a_fold_in_which_no_input_varies():
 def test_a_large_table_gives_a_small_page_that_says_it_was_sampled():
     X = np.random.default_rng(0).normal(size=(31_000, 4))
     table = pl.DataFrame(X, list("abcd")).with_columns(y=pl.col("a") + pl.col("d")).drop("d")
-    page = render_page(lw.compare(table, "y", methods="ridge", features="linear"))
+    page = render_page(lw.compare(table, "y", methods="ridge", features="linear")._outcome)
     assert page.count("random sample of 30,000 of the 31,000 rows") == 5
     assert len(page) < 300_000
 
@@ -89,7 +91,7 @@ def test_a_run_repeats_byte_for_byte_in_another_process(run, tmp_path):
     environment = os.environ | {"PYTHONHASHSEED": "123"}
     command = [sys.executable, "-m", "leastwise", "fit", path, *flags]
     subprocess.run(command, check=True, capture_output=True, env=environment)
-    page = render_page(lw.compare(path, "y", methods="ridge", features="linear"))
+    page = render_page(lw.compare(path, "y", methods="ridge", features="linear")._outcome)
     assert (tmp_path / "report.html").read_text(encoding="utf-8") == page
 
 
@@ -107,7 +109,7 @@ def test_the_command_gives_the_same_options_through_a_shell(run, tmp_path, monke
     options = {"ignore": [names["b"], names["c"]], "methods": ["ridge", "lasso"], "penalty": 0.0}
     options |= {"log_target": False, "day_first": False, "separator": "tab", "seed": np.int64(3)}
     options |= {"missing": ["-999", "n/a"], "test": tmp_path / "my data.txt", "header": True}
-    outcome = lw.compare("my data.txt", names["y"], **options)
+    outcome = lw.compare("my data.txt", names["y"], **options)._outcome
     echo = f"leastwise() {{ printf '%s\\0' \"$@\"; }}; {reproduction(outcome)}"
     arguments = subprocess.run(["bash", "-c", echo], capture_output=True, check=True).stdout
     get_command(app).main([*arguments.decode().split("\0")[:-1], "--out=."], standalone_mode=False)
@@ -117,7 +119,7 @@ def test_the_command_gives_the_same_options_through_a_shell(run, tmp_path, monke
 def test_a_frame_gives_a_call_that_repeats_the_run(run):
     case = run("test")
     names = {"lw": lw, "table": case.table, "test": case.outcome.options.test}
-    assert render_page(eval(reproduction(case.outcome), names)) == case.page
+    assert render_page(eval(reproduction(case.outcome), names)._outcome) == case.page
 
 
 @pytest.mark.parametrize("size", [1e-100, 1e-6, 0.3, 7, 2500, 3e7, 1e13, 1e100])

@@ -1,12 +1,13 @@
 """Add a set of saved models for the current format version. An existing set is never replaced."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 import leastwise as lw
-from leastwise.workflow.storage import FORMAT_VERSION
+from leastwise.model.format.file import FORMAT_VERSION
 
 MODELS = {
     "least-squares": {"features": "squares"},
@@ -15,6 +16,8 @@ MODELS = {
     "robust": {"features": "logs", "group": "shop"},
     "bayesian": {"features": "radial", "time": "day"},
     "local": {"features": "logs", "weights": "weight"},
+    "ridge cross": {"features": "cross", "log_target": True},
+    "least-squares linear": {"features": "linear", "log_target": False},
 }
 
 
@@ -45,16 +48,20 @@ def main():
         town=pl.Series(["Fir", None, *["Ash", "Elm"] * 5]),
     )
     queries.write_csv(folder / "queries.csv")
+    (far := folder / "far").mkdir()
+    shutil.copy(folder.with_name("version-1") / "far/queries.csv", far)
     training = sales(120, 0)
     models = {
-        name: lw.compare(training, "sales", methods=name, **options).best
+        name: lw.compare(training, "sales", methods=name.split()[0], **options).best
         for name, options in MODELS.items()
     }
     models["mean"] = lw.compare(training.with_columns(pl.col("sales").shuffle(0)), "sales").best
     for name, model in models.items():
-        assert model.method == name
+        assert model.method == name.split()[0]
+        name = name.replace(" ", "-")
         model.save(folder / f"{name}.json")
         model.predict(folder / "queries.csv").write_csv(folder / f"{name}.csv")
+        model.predict(far / "queries.csv", 0.999).write_csv(far / f"{name}.csv")
 
 
 if __name__ == "__main__":

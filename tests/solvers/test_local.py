@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from leastwise.solvers.local import LocalData, LocalFlag, local_diagnostics, local_predict
+from leastwise.solvers.local.data import LocalData
+from leastwise.solvers.local.predict import LocalFlag, local_diagnostics, local_predict
 
 TESTS = Path(__file__).parents[1]
 

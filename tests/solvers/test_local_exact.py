@@ -4,7 +4,8 @@ import mpmath
 import numpy as np
 import pytest
 
-from leastwise.solvers.local import LocalData, LocalFlag, local_diagnostics, local_predict
+from leastwise.solvers.local.data import LocalData
+from leastwise.solvers.local.predict import LocalFlag, local_diagnostics, local_predict
 
 
 def exact_fit(data, position, row, bandwidth, penalty):

@@ -9,7 +9,7 @@ from scipy.optimize import linprog
 from threadpoolctl import threadpool_limits
 
 from leastwise.solvers.quantile import is_unique, solve_quantile
-from leastwise.solvers.quantile.problem import Problem
+from leastwise.solvers.quantile.problem import Programme
 from leastwise.solvers.quantile.vertex import certify, vertex_through
 
 CASES = Path(__file__).parents[1] / "cases"
@@ -258,7 +258,7 @@ def test_integer_weights_are_repeated_rows():
 def test_the_certificate_rejects_every_other_vertex():
     rng = np.random.default_rng(0)
     X, y, centre = rng.standard_normal((15, 1)), rng.standard_normal(15), np.zeros(1)
-    problem = Problem(X, y, None, 0.4, centre)
+    problem = Programme(X, y, None, 0.4, centre)
     passed = [
         list(pair)
         for pair in itertools.combinations(range(15), 2)

@@ -3,9 +3,9 @@ import sys
 import pytest
 
 from leastwise.cli.main import main
-from leastwise.tables import sources
-from leastwise.tables.batches import partitions, text
-from leastwise.workflow.large.passes import Batched
+from leastwise.io import sources
+from leastwise.io.batches import partitions, text
+from leastwise.io.passes import Partitioned
 
 
 @pytest.fixture(autouse=True)
@@ -22,13 +22,13 @@ def small_batches(monkeypatch):
 @pytest.fixture
 def stages(monkeypatch):
     """The name of each pass that has been made."""
-    seen, each = [], Batched.each
+    seen, each = [], Partitioned.each
 
     def counting(self, stage, *arguments):
         seen.append(stage)
         return each(self, stage, *arguments)
 
-    monkeypatch.setattr(Batched, "each", counting)
+    monkeypatch.setattr(Partitioned, "each", counting)
     return seen
 
 

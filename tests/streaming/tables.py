@@ -44,7 +44,7 @@ def assert_same_result(found, expected, frame):
     assert found.best.plan.inputs == expected.best.plan.inputs
     assert found.best.predictor.encoder.terms == expected.best.predictor.encoder.terms
     assert found.best.predictor.encoder.quantities == expected.best.predictor.encoder.quantities
-    assert np.array_equal(found.sample.places, expected.sample.places)
+    assert np.array_equal(found._outcome.sample.places, expected._outcome.sample.places)
     assert found.ranking["method"].equals(expected.ranking["method"])
     assert_allclose(found.ranking["rmse"], expected.ranking["rmse"], rtol=1e-7)
     assert_allclose([*found.best.settings.values()], [*expected.best.settings.values()], rtol=1e-9)

@@ -11,11 +11,12 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import leastwise as lw
+from leastwise.columns.describe import describe_columns
+from leastwise.columns.roles import plan_columns, planned_frame
 from leastwise.linalg.threads import thread_count
-from leastwise.tables.describe import describe_columns
-from leastwise.tables.reading import read_table
-from leastwise.tables.roles import plan_columns, planned_frame
+from leastwise.model import scoring
 from tests.streaming.tables import QUICK, ROWS, awkward, write_parts
+from tests.support import read_table
 
 
 @pytest.fixture(scope="module")
@@ -97,13 +98,16 @@ def test_a_disk_that_takes_no_more_leaves_no_predictions(folder, run, out, most)
     assert {path.name for path in folder.iterdir()} == {"data.csv", "model.json"}
 
 
-def test_scores_are_those_in_memory(frame, model, folder, run):
+@pytest.mark.parametrize(("most", "tolerance"), [(ROWS, 1e-12), (100, 5e-4)])
+def test_scores_are_those_in_memory(frame, model, folder, run, monkeypatch, most, tolerance):
+    monkeypatch.setattr(scoring, "_MOST_EXACT_ROWS", most)
     _, out, messages = run("evaluate", "model.json", "data.csv", "--json")
     found, (expected, notes) = json.loads(out), model.score(frame, 0.9)
     median = "median_absolute_error"
-    assert found.pop(median) == pytest.approx(expected.pop(median), rel=5e-4)
+    assert found.pop(median) == pytest.approx(expected.pop(median), rel=tolerance)
+    assert ("histogram" in messages) == (most < ROWS)
     assert found == pytest.approx(expected, rel=1e-12)
-    assert all(note in messages for note in notes)
+    assert all(str(note) in messages for note in notes)
     tested = lw.compare(frame[::20], "y", weights="w", test="data.csv", **QUICK).test
     assert tested["rmse"] == pytest.approx(expected["rmse"], rel=1e-12)
 
@@ -132,12 +136,12 @@ def test_fit_takes_a_folder_and_writes_its_report(frame, folder, run):
     assert "random sample of 30,000" in Path("result/report.html").read_text()
 
 
-def test_a_small_file_is_predicted_without_the_machinery_for_large_ones(frame, folder):
+def test_a_small_file_is_predicted_without_the_machinery_for_fitting(frame, folder):
     frame.head().write_csv("small.csv")
     code = "import sys, leastwise as lw; lw.load('.').predict('small.csv'); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "leastwise.workflow.model" in modules
-    assert not [name for name in modules if {"large", "batches", "dask"} & {*name.split(".")}]
+    assert "leastwise.model.model" in modules
+    assert not [name for name in modules if {"selection", "sklearn", "dask"} & {*name.split(".")}]
 
 
 def test_without_dask_the_message_says_how_to_install_it(folder, run, monkeypatch):

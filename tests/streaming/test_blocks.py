@@ -12,13 +12,14 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
+from leastwise.columns.roles import plan_columns
 from leastwise.errors import InputError
-from leastwise.tables.batches import text
-from leastwise.tables.batches.opening import open_partitions
-from leastwise.tables.reading import ReadOptions, read_table
-from leastwise.tables.roles import plan_columns
-from leastwise.workflow.large.passes import open_table
-from leastwise.workflow.large.runners import Runner
+from leastwise.io.batches import text
+from leastwise.io.batches.opening import open_partitions
+from leastwise.io.passes import open_table
+from leastwise.io.runners import Runner
+from leastwise.io.table import ReadOptions
+from tests.support import read_table
 
 COUNT = 900
 ROWS = [f"{k / 8 + 0.25},{'abc'[k % 3]},{k % 17}" for k in range(COUNT)]
@@ -73,7 +74,7 @@ def in_batches(path, like=None, **options):
 
 def assert_reads_alike(path, like=None, **options):
     whole = read_table(path, ReadOptions(**options), like=like)
-    batched = in_batches(path, like, **options).table
+    batched = in_batches(path, like, **options).whole
     assert_frame_equal(batched.frame, whole.frame)
     assert batched.places["line"].to_list() == whole.lines.tolist()
     return whole, batched
@@ -84,7 +85,7 @@ def assert_reads_alike(path, like=None, **options):
 def test_batches_hold_the_same_cells_lines_and_notes(tmp_path, name, pack):
     path = saved(tmp_path, FILES[name], pack)
     whole, batched = assert_reads_alike(path)
-    assert sorted(batched.notes) == sorted(whole.notes)
+    assert sorted(map(str, batched.notes)) == sorted(map(str, whole.notes))
     parts = open_partitions(path, ReadOptions(), None, Runner().map)
     assert sum(1 for part in parts for _ in part.tables(None)) > 3
 
@@ -116,7 +117,7 @@ def test_any_quoted_text_survives_any_cut(tmp_path, monkeypatch, cells, size):
     notes = [f"<{cells[k % len(cells)]}>" for k in range(150)]
     frame = pl.DataFrame({"x": np.arange(150) / 7, "note": notes, "y": np.arange(150) % 5})
     frame.write_csv(tmp_path / "data.csv")
-    assert_frame_equal(in_batches(tmp_path / "data.csv", separator=",").table.frame, frame)
+    assert_frame_equal(in_batches(tmp_path / "data.csv", separator=",").whole.frame, frame)
 
 
 @pytest.mark.parametrize(
@@ -156,7 +157,7 @@ def test_folders_and_globs_are_read_in_natural_order_with_their_named_folders(tm
         (folder / ".part.crc").write_text("checksum")
     expected = pl.DataFrame({"x": [1.5, 2.5, 10.5], "y": [1, 2, 10], "year": [2023, 2024, 2024]})
     for source in tmp_path, tmp_path / "*/*.csv", tmp_path / "**":
-        assert_frame_equal(in_batches(source).table.frame, expected)
+        assert_frame_equal(in_batches(source).whole.frame, expected)
     with pytest.raises(InputError, match="no file in or matching"):
         in_batches(tmp_path / "*.parquet")
 
@@ -172,5 +173,5 @@ def test_a_workbook_is_read_whole_alone_or_among_others(tmp_path):
     frame = pl.read_csv(PLAIN.encode())
     frame.write_excel(tmp_path / "a.xlsx")
     frame.write_parquet(tmp_path / "b.parquet")
-    assert_frame_equal(in_batches(tmp_path / "a.xlsx").table.frame, frame)
-    assert_frame_equal(in_batches(tmp_path).table.frame, pl.concat([frame, frame]))
+    assert_frame_equal(in_batches(tmp_path / "a.xlsx").whole.frame, frame)
+    assert_frame_equal(in_batches(tmp_path).whole.frame, pl.concat([frame, frame]))

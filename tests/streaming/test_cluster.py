@@ -12,9 +12,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import leastwise as lw
-from leastwise.workflow.compare import run_comparison
-from leastwise.workflow.large import runners
-from leastwise.workflow.options import Options
+from leastwise.io import runners
+from leastwise.selection.compare import run_comparison
+from leastwise.selection.options import Options
 from tests.streaming.tables import QUICK, assert_same_result, awkward, write_parts
 
 distributed = pytest.importorskip("distributed")
@@ -78,7 +78,7 @@ def killing(client, wanted):
 def test_the_workers_read_and_the_result_is_the_same(frame, path, address, method, monkeypatch):
     options = QUICK | {"methods": method, "weights": "w"}
     expected = lw.compare(path, "y", **options)
-    monkeypatch.delattr("leastwise.tables.batches.text.TextFile.read")  # In this process only.
+    monkeypatch.delattr("leastwise.io.batches.text.TextFile.read")  # In this process only.
     assert_same_result(lw.compare(path, "y", scheduler=address, **options), expected, frame)
 
 
@@ -113,7 +113,7 @@ def test_a_fault_on_a_worker_is_a_clear_error(frame, alone, address, tmp_path):
 def test_a_fit_survives_a_killed_worker(frame, path, alone, client):
     progress, killed = killing(client, "Fitting the winner on all rows")
     options = Options.from_keywords({"target": "y", "scheduler": client, **QUICK})
-    assert_same_result(run_comparison(path, options, progress), alone, frame)
+    assert_same_result(lw.Comparison(run_comparison(path, options, progress)), alone, frame)
     assert killed
 
 

@@ -8,14 +8,15 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.model_selection import PredefinedSplit
 
 import leastwise as lw
-from leastwise.tables.encoding import Encoder
-from leastwise.workflow.compare import run_comparison
-from leastwise.workflow.data import read_training
-from leastwise.workflow.large.folds import fold_parting
-from leastwise.workflow.options import Options
+from leastwise.columns.encoding import Encoder
+from leastwise.columns.training_table import read_labelled
+from leastwise.selection.compare import run_comparison
+from leastwise.selection.options import Options
 from tests.streaming.tables import QUICK, ROWS, assert_same_result, awkward, write_parts
+from tests.support import read_table
 
 
 @pytest.fixture(scope="module")
@@ -29,10 +30,14 @@ def path(frame, tmp_path_factory):
     return path
 
 
+def usable(table, result):
+    return read_labelled(read_table(table), "y", result._outcome.options.columns)[0]
+
+
 def all_rows(result, frame):
     """The usable rows, and the winner's columns on them."""
-    data, predictor = read_training(frame, result.options)[1], result.best.predictor
-    return data, predictor.view.apply(predictor.encoder.transform(data.frame))
+    data, predictor = usable(frame, result), result.best.predictor
+    return data, predictor.inputs.apply(predictor.encoder.transform(data.frame))
 
 
 def assert_same_fit(result, oracle):
@@ -63,7 +68,7 @@ def test_every_kind_of_source_gives_the_same_result(frame, path, tmp_path):
         found = lw.compare(source, "y", **options)
         assert_same_result(found, expected, frame)
         assert found.columns.equals(expected.columns)
-        assert found.dependence.correlation == pytest.approx(expected.dependence.correlation)
+        assert found.validation == pytest.approx(expected.validation)
         assert found.notes[-3:] == expected.notes[-3:]
     assert "random sample of 30,000 of 38," in expected.notes[-1]
 
@@ -129,10 +134,10 @@ def test_penalties_are_tuned_on_folds_of_all_rows_in_two_passes(method, kind, gr
     options = {"methods": method, "group": group, "validation": "auto"}
     result = lw.compare(table, "y", **QUICK | options)
     assert len(stages) == 2
-    data = read_training(table, result.options)[1]
+    data = usable(table, result)
     if group:
         data = replace(data, frame=data.frame.cast({group: pl.String}))
-    labels = fold_parting(result.sample, result.scheme, 5, 0).labels(data)
+    labels = result._outcome.scheme.rule.labels(data)
     assert_allclose(np.bincount(labels), ROWS / 5, rtol=0.05)
     assert not group or table.select(group, label=labels).n_unique() == 40
     oracle = kind(cv=[(np.flatnonzero(labels != k), np.flatnonzero(labels == k)) for k in range(5)])
@@ -145,8 +150,9 @@ def test_a_wide_table_in_memory_is_tuned_on_all_rows_too():
     X = random.normal(size=(3500, 600))
     y = X[:, :5].sum(axis=1) + random.normal(size=3500)
     result = lw.compare(numbers(X, y), "y", **QUICK | {"methods": "lasso"})
-    assert len(result.sample) == 3000
-    assert_same_fit(result, lw.Lasso().fit(X, y))
+    assert result.validation["rows_searched"] == 3000
+    labels = result._outcome.scheme.rule.labels(usable(numbers(X, y), result))
+    assert_same_fit(result, lw.Lasso(cv=PredefinedSplit(labels)).fit(X, y))
 
 
 def test_forward_folds_of_all_rows_never_see_the_future():
@@ -154,11 +160,11 @@ def test_forward_folds_of_all_rows_never_see_the_future():
     x, day = random.normal(size=ROWS), random.integers(1000, size=ROWS)
     table = pl.DataFrame({"x": x, "day": day, "y": x + random.normal(size=ROWS)})
     result = lw.compare(table, "y", **QUICK | {"time": "day", "validation": "auto"})
-    data = read_training(table, result.options)[1]
-    parting = fold_parting(result.sample, result.scheme, 5, 0)
-    labels, days = parting.labels(data), data.frame["day"].to_numpy()
-    splits = parting.splits(np.unique(labels).tolist())
-    assert len(splits) == result.folds_of_all_rows == 5
+    data = usable(table, result)
+    rule = result._outcome.scheme.rule
+    labels, days = rule.labels(data), data.frame["day"].to_numpy()
+    splits = rule.splits(np.unique(labels).tolist())
+    assert len(splits) == result._outcome.winner.folds == 5
     assert all(days[np.isin(labels, train)].max() < days[labels == k].min() for train, k in splits)
 
 
@@ -196,9 +202,9 @@ def test_a_feature_map_is_learned_on_the_sample_and_fitted_on_all_rows(features)
     terms /= terms.std(axis=0) if scale is None else scale
     expected = lw.Ridge(2, standardize=False).fit(terms, np.log(y)).predict(terms)
     assert_allclose(np.exp(curve.predict(X)), np.exp(expected), rtol=1e-9)
-    assert (result.best.predictor.guard.least, result.best.predictor.guard.most) == (
-        y.min(),
-        y.max(),
+    assert result.best.predictor.target.floor == 0.01 * y.min()
+    assert np.mean(result.best.predictor.target.log_limits) == pytest.approx(
+        np.log(y.min() * y.max()) / 2
     )
     assert result.summary().effects["input"].to_list() == ["column_1", "column_0"]
 
@@ -226,9 +232,9 @@ def test_the_encoding_knows_what_only_the_last_rows_show(tmp_path):
     table = table.with_columns(when=when[:rows])
     table.write_csv(tmp_path / "data.csv", datetime_format="%F %T")
     result = lw.compare(tmp_path / "data.csv", "y", **QUICK)
-    data = read_training(table, result.options)[1]
+    data = usable(table, result)
     whole, found = Encoder.fit(data.frame, data.plan), result.best.predictor.encoder
-    assert result.columns.rows() == [(c.name, c.role, c.reason) for c in data.plan.columns]
+    assert result.columns.rows() == [(c.name, c.role, str(c.reason)) for c in data.plan.columns]
     assert (found.terms, found.gaps) == (whole.terms, whole.gaps)
     assert (found.cycles, found.categories) == (whole.cycles, whole.categories)
 
@@ -239,7 +245,10 @@ def test_a_table_with_few_targets_still_fills_its_sample():
     for step, searched in (10, 30_000), (100, 4000):
         y = np.where(np.arange(len(x)) % step, np.nan, x + random.normal(size=len(x)))
         result = lw.compare(pl.DataFrame({"x": x, "y": y}), "y", **QUICK)
-        assert (len(result.sample), result.rows) == (searched, len(x) // step)
+        assert (result.validation["rows_searched"], result.validation["rows"]) == (
+            searched,
+            len(x) // step,
+        )
 
 
 def test_the_mean_is_that_of_all_rows():

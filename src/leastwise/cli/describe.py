@@ -2,19 +2,11 @@
 
 from typing import Any
 
-from leastwise.cli.flags import (
-    CLUSTER,
-    COLUMNS,
-    READING,
-    TARGET,
-    Data,
-    Json,
-    print_json,
-    with_flags,
-)
+from leastwise.cli import flags
+from leastwise.cli.flags import Data, Json
 
 
-@with_flags(TARGET, COLUMNS, READING, CLUSTER)
+@flags.with_flags(flags.TARGET, flags.COLUMNS, flags.READING, flags.CLUSTER)
 def describe(data: Data, json: Json = False, **keywords: Any) -> None:
     """Show how a table is read, and what each column holds.
 
@@ -24,22 +16,17 @@ def describe(data: Data, json: Json = False, **keywords: Any) -> None:
     Example:
       leastwise describe houses.csv --target price
     """
+    from leastwise.diagnostics.description import describe_table
     from leastwise.report import terminal
-    from leastwise.workflow.description import describe_table
-    from leastwise.workflow.options import Options
+    from leastwise.report.progress import progress_bar
+    from leastwise.selection.options import Options
 
-    with terminal.progress_bar() as progress:
+    with progress_bar() as progress:
         found = describe_table(data, Options.from_keywords(keywords), progress)
     if json:
         columns = found.columns.to_dicts()
-        print_json(
-            {
-                "rows": found.rows,
-                "columns": columns,
-                "warnings": found.warnings,
-                "notes": found.notes,
-            }
-        )
+        said = {"warnings": list(map(str, found.warnings)), "notes": list(map(str, found.notes))}
+        flags.print_json({"rows": found.rows, "columns": columns, **said})
     else:
         out = terminal.console()
         terminal.say(

@@ -2,20 +2,11 @@
 
 from typing import Any
 
-from leastwise.cli.flags import (
-    CLUSTER,
-    READING,
-    TARGET,
-    Data,
-    Json,
-    Level,
-    ModelPath,
-    print_json,
-    with_flags,
-)
+from leastwise.cli import flags
+from leastwise.cli.flags import Data, Json, Level, ModelPath
 
 
-@with_flags(TARGET, READING, CLUSTER)
+@flags.with_flags(flags.TARGET, flags.READING, flags.CLUSTER)
 def evaluate(
     model: ModelPath, data: Data, level: Level = 0.9, json: Json = False, **reading: Any
 ) -> None:
@@ -25,14 +16,15 @@ def evaluate(
     Example:
       leastwise evaluate leastwise-results/model.json later.csv
     """
+    from leastwise.model.model import load
     from leastwise.report import terminal
-    from leastwise.workflow.model import load
+    from leastwise.report.progress import progress_bar
 
     fitted = load(model)
-    with terminal.progress_bar() as progress:
+    with progress_bar() as progress:
         scores, notes = fitted.score(data, level, progress=progress, **reading)
     if json:
-        print_json(scores)
+        flags.print_json(scores)
     else:
         terminal.show_scores(terminal.console(), scores, "measure")
     terminal.show_messages(notes)

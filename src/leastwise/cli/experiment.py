@@ -61,10 +61,11 @@ def experiment(
       leastwise experiment learning houses.csv --target price --plot learning.png
     """
     from leastwise import experiments
+    from leastwise.experiments.tables import set_up
+    from leastwise.io.writing import csv_text, refuse_to_overwrite, write_atomically
     from leastwise.report import terminal
-    from leastwise.tables.writing import csv_text, refuse_to_overwrite, write_atomically
-    from leastwise.workflow.experiments.tables import set_up
-    from leastwise.workflow.options import Options
+    from leastwise.report.progress import progress_bar
+    from leastwise.selection.options import Options
 
     function, methods = _PLANS[kind]
     options = Options.from_keywords({"methods": methods, **keywords})
@@ -72,18 +73,12 @@ def experiment(
         if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
             raise InputError(f"--plot takes a .png, .svg or .pdf file, not {plot}.")
         refuse_to_overwrite(plot, options.files(data))
-    with terminal.progress_bar() as progress:
+    with progress_bar() as progress:
         progress("Fitting", 0, 0)
         setup = set_up(data, options)
         extra = {} if kind is Kind.EVIDENCE else setup.held_out
-        found = getattr(experiments, function)(
-            setup.estimators,
-            setup.X,
-            setup.y,
-            sample_weight=setup.weights,
-            seed=options.seed,
-            **extra,
-        )
+        rows, run = (setup.estimators, setup.X, setup.y), getattr(experiments, function)
+        found = run(*rows, sample_weight=setup.weights, seed=options.seed, **extra)
     if plot is not None:
         found.plot().savefig(image := BytesIO(), format=plot.suffix[1:].lower())
         write_atomically(plot, image.getvalue())

@@ -6,51 +6,42 @@ from typing import Annotated, Any
 
 import typer
 
-from leastwise.cli.flags import (
-    CLUSTER,
-    COLUMNS,
-    READING,
-    TARGET,
-    Data,
-    Json,
-    flag,
-    print_json,
-    with_flags,
-)
+from leastwise.cli import flags
+from leastwise.cli.flags import Data, Json
 from leastwise.errors import InputError
+from leastwise.maps import MAPS
+from leastwise.methods import METHODS
 
 _FOLDER = "leastwise-results"
 _TEST = {
-    "test": flag(str, "FILE", "Rows to score the winner on. They never affect the choice."),
-    "test_inputs": flag(str, "ARRAY", "The array of test inputs."),
-    "test_target": flag(str, "ARRAY", "The array, or column, of test targets."),
-    "test_target_file": flag(str, "FILE", "A separate file that holds the test targets."),
+    "test": flags.flag(str, "FILE", "Rows to score the winner on. They never affect the choice."),
+    "test_inputs": flags.flag(str, "ARRAY", "The array of test inputs."),
+    "test_target": flags.flag(str, "ARRAY", "The array, or column, of test targets."),
+    "test_target_file": flags.flag(str, "FILE", "A separate file that holds the test targets."),
 }
 _SEARCH = {
-    "methods": flag(
-        list[str], "NAMES", "Some of: least-squares, ridge, lasso, robust, bayesian, local."
-    ),
-    "features": flag(
-        list[str], "NAMES", "Some of: linear, logs, squares, categories, cross, splines, radial."
-    ),
-    "log_target": flag(
+    "methods": flags.flag(list[str], "NAMES", f"Some of: {', '.join(METHODS)}."),
+    "features": flags.flag(list[str], "NAMES", f"Some of: {', '.join(MAPS)}."),
+    "log_target": flags.flag(
         bool, None, "Always, or never, model the target's log.", "--log-target/--no-log-target"
     ),
-    "penalty": flag(float, "X", "Fix the penalty of ridge, LASSO and local regression."),
-    "bandwidth": flag(float, "X", "Fix the local bandwidth, in standard deviations."),
-    "prior_variance": flag(float, "X", "Fix the Bayesian prior variance."),
-    "noise_variance": flag(float, "X", "Fix the Bayesian noise variance."),
-    "metric": flag(str, "rmse|mae", "What the choice minimises.  [default: rmse]"),
-    "folds": flag(int, "N", "The number of folds.  [default: 5; 10 for up to 1,000 shuffled rows]"),
-    "validation": flag(str, "KIND", "auto, shuffled or contiguous.  [default: auto]"),
-    "seed": flag(int, "N", "Seeds the folds and any sampling.  [default: 0]"),
-    "level": flag(
+    "penalty": flags.flag(float, "X", "Fix the penalty of each method that has one."),
+    "bandwidth": flags.flag(float, "X", "Fix the local bandwidth, in standard deviations."),
+    "prior_variance": flags.flag(float, "X", "Fix the Bayesian prior variance."),
+    "noise_variance": flags.flag(float, "X", "Fix the Bayesian noise variance."),
+    "metric": flags.flag(str, "rmse|mae", "What the choice minimises.  [default: rmse]"),
+    "folds": flags.flag(
+        int, "N", "The number of folds.  [default: 5; 10 for up to 1,000 shuffled rows]"
+    ),
+    "validation": flags.flag(str, "KIND", "auto, shuffled or contiguous.  [default: auto]"),
+    "seed": flags.flag(int, "N", "Seeds the folds and any sampling.  [default: 0]"),
+    "level": flags.flag(
         float, "SHARE", "The intervals scored in the report and on a test set.  [default: 0.9]"
     ),
 }
 
 
-@with_flags(TARGET, _TEST, _SEARCH, COLUMNS, READING, CLUSTER)
+@flags.with_flags(flags.TARGET, _TEST, _SEARCH, flags.COLUMNS, flags.READING, flags.CLUSTER)
 def fit(
     data: Data,
     out: Annotated[
@@ -60,7 +51,7 @@ def fit(
     json: Json = False,
     **keywords: Any,
 ) -> None:
-    """Compare six methods on a table, and save the best with a report.
+    """Compare the methods on a table, and save the best with a report.
 
     Writes DIR/model.json and DIR/report.html.
 
@@ -70,13 +61,16 @@ def fit(
       leastwise fit sales.xlsx --target units --time week --ignore notes
       leastwise fit data.mat --inputs trainx --target trainy --test-inputs testx --test-target testy
     """
+    from leastwise.comparison import Comparison
+    from leastwise.io.paths import local_path
+    from leastwise.io.writing import check_writable, refuse_to_overwrite, write_atomically
+    from leastwise.model.format.file import FILE_NAME
     from leastwise.report import terminal
     from leastwise.report.page import render_page
-    from leastwise.tables.paths import local_path
-    from leastwise.tables.writing import check_writable, refuse_to_overwrite, write_atomically
-    from leastwise.workflow.compare import run_comparison
-    from leastwise.workflow.options import Options
-    from leastwise.workflow.storage import FILE_NAME
+    from leastwise.report.progress import progress_bar
+    from leastwise.report.results import show_comparison
+    from leastwise.selection.compare import run_comparison
+    from leastwise.selection.options import Options
 
     options = Options.from_keywords(keywords)
     out = out and local_path(out)
@@ -84,18 +78,19 @@ def fit(
     if out is not None:
         for name in FILE_NAME, "report.html":
             refuse_to_overwrite(out / name, options.files(data))
-    with terminal.progress_bar() as progress:
+    with progress_bar() as progress:
         outcome = run_comparison(data, options, progress)
         progress("Drawing the report", 0, 1)
         page = render_page(outcome)
     folder = out or _new_folder()
     outcome.best.save(folder / FILE_NAME)
     write_atomically(folder / "report.html", page)
+    result = Comparison(outcome)
     if json:
-        print_json(outcome.as_dict())
+        flags.print_json(result.as_dict())
     else:
-        terminal.show_comparison(terminal.console(), outcome)
-    terminal.show_messages(outcome.notes, outcome.warnings)
+        show_comparison(terminal.console(), outcome)
+    terminal.show_messages(result.notes, result.warnings)
     saved = f"{folder / FILE_NAME} and {folder / 'report.html'}"
     terminal.say(terminal.console(messages=True), saved, "Saved", "green")
 

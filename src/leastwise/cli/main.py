@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from leastwise import __version__
 from leastwise.cli.describe import describe
 from leastwise.cli.evaluate import evaluate
 from leastwise.cli.experiment import experiment
@@ -14,6 +13,7 @@ from leastwise.cli.fit import fit
 from leastwise.cli.predict import predict
 from leastwise.errors import InputError
 from leastwise.text import printable
+from leastwise.version import __version__
 
 app = typer.Typer(
     add_completion=False,

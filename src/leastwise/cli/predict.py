@@ -31,10 +31,11 @@ def predict(
     Example:
       leastwise predict leastwise-results/model.json new.csv --out predictions.csv
     """
-    from leastwise.report.terminal import progress_bar, show_messages
-    from leastwise.tables.writing import refuse_to_overwrite
-    from leastwise.workflow.model import load
-    from leastwise.workflow.storage import model_path
+    from leastwise.io.writing import refuse_to_overwrite
+    from leastwise.model.format.file import model_path
+    from leastwise.model.model import load
+    from leastwise.report.progress import progress_bar
+    from leastwise.report.terminal import show_messages
 
     if out is not None:
         refuse_to_overwrite(out, [model_path(model)])

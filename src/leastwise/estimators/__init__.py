@@ -1,1 +1,1 @@
-"""The six methods as scikit-learn estimators."""
+"""The methods as scikit-learn estimators: they check the input, call a method, and expose it."""

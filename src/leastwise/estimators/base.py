@@ -1,56 +1,60 @@
-"""What the six estimators share: fitting, predicting, intervals and pickling."""
+"""What the estimators share: fitting, predicting, intervals and pickling."""
 
 import warnings
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from pkgutil import resolve_name
 from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.exceptions import NotFittedError
 
-from leastwise.errors import InputError, LeastwiseWarning, RankWarning
-from leastwise.estimators.curve import Curve, Intervals, Linear
-from leastwise.estimators.training import Recipe, Training
+from leastwise.errors import InputError, LeastwiseWarning
+from leastwise.estimators.intervals import Intervals
+from leastwise.features.custom import CustomBasis, CustomDesign
 from leastwise.features.design import Design
-from leastwise.features.prepared import Prepared
-from leastwise.features.transformer import FeatureMap
-from leastwise.inputs import (
-    caller_level,
-    forget_fit,
-    input_names,
-    read_groups,
-    read_queries,
-    read_sample,
-)
-from leastwise.linalg.arrays import Floats, Mask
-from leastwise.linalg.line import Line
+from leastwise.features.transformers import FeatureMap, LearnedMap
+from leastwise.inputs import Sample, forget_fit, input_names, read_groups, read_queries, read_sample
+from leastwise.linalg.arrays import Floats
 from leastwise.linalg.threads import serial_blas
+from leastwise.methods.base import Fit, Method, Settings
 from leastwise.text import listing
+from leastwise.training import Training
+from leastwise.tuning.splitters import make_folds
 from leastwise.uncertainty.conformal import check_level
+from leastwise.uncertainty.covariance import ErrorOptions
 from leastwise.uncertainty.summary import Summary
 
 ERRORS = ("robust", "classical", "cluster", "serial")
 Result = TypeVar("Result")
 
 
-class Regressor(RegressorMixin, BaseEstimator):
+@dataclass(eq=False, repr=False, kw_only=True)
+class _Parameters:
+    """Those of every estimator."""
+
+    features: Any = None
+    fit_intercept: bool = True
+    standardize: bool = True
+    cv: Any = None
+
+
+class Regressor(_Parameters, RegressorMixin, BaseEstimator):
     """A scikit-learn regressor with intervals and a summary."""
 
-    features: Any
-    fit_intercept: bool
-    standardize: bool
-    cv: Any
-    _training: Training | None
-    _derived: dict[Hashable, Any]
-
+    _method: ClassVar[Method]
     _read_sample = staticmethod(read_sample)
-    _penalised: ClassVar[bool] = True
     # The interval methods for an observation and for the mean. The first of each is the default.
     _interval_methods: ClassVar[dict[str, tuple[str, ...]]] = {"observation": ("conformal",)}
+
+    # What a summary or intervals are worked out from, on first use. A pickle leaves them behind.
+    _fitted: tuple[Training, Any] | None
+    _sample: Sample | None
+    _derived: dict[Hashable, Any]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the model, tuning whatever was left open.
@@ -62,8 +66,7 @@ class Regressor(RegressorMixin, BaseEstimator):
             self._train(X, y, sample_weight, groups)
         except BaseException:
             forget_fit(self)
-            self._training, self._derived = None, {}
-            self.__dict__.pop("_recipe", None)
+            self._fitted, self._sample, self._derived = None, None, {}
             raise
         return self
 
@@ -75,16 +78,20 @@ class Regressor(RegressorMixin, BaseEstimator):
                 )
         with serial_blas:
             sample = self._read_sample(self, X, y, sample_weight)
-            labels = None if groups is None else read_groups(groups, len(sample.rows.y))
-            options = bool(self.fit_intercept), bool(self.standardize), self._penalised
-            design = Design(_own_copy(self.features), *options, self._framing(X))
-            prepared = design.prepare(sample.rows)
+            rows, design = sample.rows, self._design(X)
+            labels = None if groups is None else read_groups(groups, len(rows.y))
             cv = list(self.cv) if isinstance(self.cv, Iterator) else self.cv
-            training = Training(sample, design, prepared.basis, cv, labels)
-            self._training = training
-            self._grouped = groups is not None
-            self._derived = {}
-            self.curve_, self._recipe = self._fit(training, prepared)
+            training = Training(
+                design,
+                design.prepare(rows),
+                None if labels is None else labels[rows.positions()],
+                partial(make_folds, cv, rows, labels),
+                getattr(self, "feature_names_in_", None),
+                rows.index,
+            )
+            fit = self._method.fit(training, **self._settings(training))
+            self._adopt(training, fit, sample)
+        fit.warn()
 
     def predict(self, X: Any) -> Floats:
         X = self._queries(X)
@@ -114,21 +121,21 @@ class Regressor(RegressorMixin, BaseEstimator):
         method = method or methods[0]
         with serial_blas:
             if method == "conformal":
-                return self._intervals().around(self.curve_, X, self.curve_.predict(X), level)
+                return self._intervals().around(self.curve_, X, level)
             margin = self._margin(X.astype(np.float64, copy=False), level, method, of)
         return self.curve_.predict(X)[:, None] + margin[:, None] * [-1, 1]
 
     def summary(self, errors: str | None = None) -> Summary:
         """The fit in tidy tables. This method has no choice of standard errors."""
-        self._choose_errors(errors, None, None)
-        return self._once(("summary",), self._summarise)
+        self._choose_errors(errors)
+        return self._summary(ErrorOptions(self._usual_errors))
 
     def __sklearn_is_fitted__(self) -> bool:
         return "curve_" in vars(self)
 
     def __getstate__(self) -> dict[str, Any]:
         """Work out what needs the training rows, then leave those rows behind."""
-        if not self.__sklearn_is_fitted__() or self._training is None:
+        if not self.__sklearn_is_fitted__() or self._fitted is None:
             return super().__getstate__()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", LeastwiseWarning)
@@ -139,14 +146,40 @@ class Regressor(RegressorMixin, BaseEstimator):
             key: replace(value, rows=None) if isinstance(value, Summary) else value
             for key, value in self._derived.items()
         }
-        return {**super().__getstate__(), "_training": None, "_recipe": None, "_derived": derived}
+        return {**super().__getstate__(), "_fitted": None, "_sample": None, "_derived": derived}
 
-    def _fit(self, training: Training, prepared: Prepared) -> tuple[Curve, Recipe]:
-        """Set the fitted attributes."""
-        raise NotImplementedError
+    def _settings(self, training: Training) -> dict[str, Any]:
+        """The method's hyperparameters, checked."""
+        names = self._method.hyperparameters
+        return {name: read_candidates(name, getattr(self, name), zero=True) for name in names}
 
-    def _summarise(self, training: Training) -> Summary:
-        raise NotImplementedError
+    def _adopt(self, training: Training, fit: Fit, sample: Sample | None) -> None:
+        self._expose(training, fit)
+        for name in self._method.hyperparameters:
+            setattr(self, f"{name}_", fit.settings[name])
+        # A fresh copy drops the problem, which on wide data is as large as the input.
+        self._fitted, self._sample, self._derived = (replace(training), fit), sample, {}
+        self.curve_, self._usual_errors = fit.curve, training.usual_errors
+
+    def _expose(self, training: Training, fit: Any) -> None:
+        """Set the fitted attributes. `coef_` and `intercept_` belong to the raw terms."""
+        estimates = fit.estimates(training)
+        self.intercept_: Any = float(estimates[0])
+        self.coef_ = estimates[1:]
+
+    def _summary(self, options: ErrorOptions, groups: Any = None) -> Summary:
+        def summarise(training: Training, fit: Fit) -> Summary:
+            if groups is not None:
+                if self._sample is None:
+                    raise InputError(
+                        "A comparison's groups come from its table. Pass group= there."
+                    )
+                rows = self._sample.rows
+                labels = read_groups(groups, len(rows.y))[rows.positions()]
+                training = replace(training, groups=labels)
+            return self._method.summary(training, fit, options)
+
+        return self._once(options if groups is None else None, summarise)
 
     def _margin(self, X: Floats, level: float, method: str, of: str) -> Floats:
         """Half the width of an interval that is not conformal."""
@@ -156,21 +189,26 @@ class Regressor(RegressorMixin, BaseEstimator):
         return [self._intervals, self.summary]
 
     def _intervals(self) -> Intervals:
-        return self._once("intervals", lambda training: training.intervals(self._recipe))
+        return self._once("intervals", partial(Intervals.of, self._method))
 
-    def _once(self, key: Hashable | None, derive: Callable[[Training], Result]) -> Result:
+    def _once(self, key: Hashable | None, derive: Callable[[Training, Any], Result]) -> Result:
         """Derive something from the training rows, and keep it unless the key is None."""
         self._check_fitted()
         if key in self._derived:
             return self._derived[key]
-        if self._training is None:
+        if self._fitted is None:
             raise InputError(
                 "This result needs the training rows, which a pickled or copied model does not "
                 "hold. Ask for it before pickling, or fit again."
             )
+        training, fit = self._fitted
         with serial_blas:
-            self._training.check_unchanged()
-            result = derive(self._training)
+            if self._sample and not self._sample.unchanged():
+                raise InputError(
+                    "The training arrays have changed since fit, and this result is worked out "
+                    "from them on first use. Fit again, or fit on a copy."
+                )
+            result = derive(replace(training), fit)
         return result if key is None else self._derived.setdefault(key, result)
 
     def _check_fitted(self) -> None:
@@ -181,29 +219,36 @@ class Regressor(RegressorMixin, BaseEstimator):
         self._check_fitted()
         return read_queries(self, X)
 
+    def _design(self, X: Any) -> Design:
+        """From a copy of the feature map, which later calls to `set_params` do not reach."""
+        features, intercept, standardize = self.features, self.fit_intercept, self.standardize
+        # Centred powers span the raw ones only together with a constant.
+        spanned = intercept or getattr(features, "constant", False)
+        changes_basis = intercept and standardize if self._method.penalised else spanned
+        options = bool(intercept), bool(standardize), bool(changes_basis)
+        if features is None or isinstance(features, FeatureMap):
+            return Design(None if features is None else copy(features).learn, *options)
+        if hasattr(features, "fit") and not isinstance(features, type):
+            features = clone(features, safe=False)
+        return CustomDesign(partial(CustomBasis.learn, features, self._framing(X)), *options)
+
     def _framing(self, X: Any) -> Callable[[Floats], Any] | None:
-        if self.features is None or not hasattr(self, "feature_names_in_"):
+        if not hasattr(self, "feature_names_in_"):
             return None
         names, kind = input_names(self), cast(Callable[..., Any], type(X))
         if hasattr(X, "iloc"):
             return partial(kind, columns=names)
         return partial(kind, schema=names, orient="row")
 
-    def _expose(self, prepared: Prepared, line: Line, low: Floats | None = None) -> Linear:
-        """Set `coef_` and `intercept_`, which belong to the raw terms."""
-        high = np.concatenate(([line.level], line.coef))[:, None]
-        raw = prepared.raw_coefficients(line.centre, high, None if low is None else low[:, None])
-        self.intercept_: Any = float(raw[0, 0])
-        self.coef_ = raw[1:, 0]
-        return Linear(prepared.basis, line)
-
-    def _choose_errors(self, errors: str | None, groups: Any, lags: int | None) -> str:
+    def _choose_errors(
+        self, errors: str | None, groups: Any = None, lags: int | None = None
+    ) -> str:
         self._check_fitted()
         if not isinstance(lags, int | np.integer | None):
             raise InputError(f"lags={lags!r} is not allowed. Give a whole number.")
         if errors is None:
-            grouped = groups is not None or self._grouped
-            return "serial" if lags is not None else "cluster" if grouped else "robust"
+            usual = self._usual_errors if groups is None else "cluster"
+            return usual if lags is None else "serial"
         if errors not in ERRORS:
             raise InputError(f"errors={errors!r} is not known. Choose from {listing(ERRORS)}.")
         for name, value, kind in (("groups", groups, "cluster"), ("lags", lags, "serial")):
@@ -213,31 +258,17 @@ class Regressor(RegressorMixin, BaseEstimator):
                 )
         return errors
 
-    def _report_rank(self, prepared: Prepared, rank: int, dependent: Mask) -> None:
-        self.rank_ = rank + prepared.intercept
-        self.dependent_columns_: list[str] = []
-        if dependent.any():
-            names = prepared.basis.names(input_names(self))
-            self.dependent_columns_ = [names[j] for j in dependent.nonzero()[0]]
-            warnings.warn(self._rank_notes()[0], RankWarning, stacklevel=caller_level())
 
-    def _rank_notes(self) -> list[str]:
-        if not self.dependent_columns_:
-            return []
-        return [
-            f"These columns are constant or depend linearly on others: "
-            f"{listing([repr(name) for name in self.dependent_columns_], 12)}. The fitted values "
-            "are unique but their coefficients are not, so those of least norm are given. Drop "
-            "the redundant columns, or use Ridge."
-        ]
-
-
-def _own_copy(features: Any) -> Any:
-    """A transformer that later calls to `set_params` do not reach."""
-    if isinstance(features, FeatureMap):
-        return copy(features)
-    is_transformer = hasattr(features, "fit") and not isinstance(features, type)
-    return clone(features, safe=False) if is_transformer else features
+def estimator_of(
+    method: Method, settings: Settings, training: Training, fit: Fit, summaries: dict[Any, Summary]
+) -> Regressor:
+    """A method's estimator, holding a fit that was made without it and any summaries of that."""
+    learn = training.design.learn
+    estimator = resolve_name(method.estimator)(**settings, features=learn and LearnedMap(learn))
+    estimator.n_features_in_ = training.prepared.inputs.width
+    estimator._adopt(training, fit, None)
+    estimator._derived |= summaries
+    return estimator
 
 
 def read_candidates(name: str, value: Any, *, zero: bool, infinite: bool = False) -> Floats | None:

@@ -9,21 +9,24 @@ import numpy as np
 from leastwise.linalg.arrays import Floats
 
 
-class Basis(msgspec.Struct, frozen=True, tag="inputs"):
-    """The columns that a model is fitted on. This base class passes the inputs through.
+class Basis:
+    """The columns that a model is fitted on. A tagged struct that derives from it can be saved.
 
     A basis may differ from the raw one that `transform` gives, in being better conditioned or in
     where a penalty acts. `to_raw` then converts the coefficients.
     """
 
+    __slots__ = ()
     works_by_block: ClassVar[bool] = True
+    readable: ClassVar[bool] = False  # Whether its coefficients mean something one at a time.
+    reveals: ClassVar[str] = ""  # What a saved model then shows of the training rows.
 
     def expand(self, X: Floats) -> Floats:
-        return X
+        raise NotImplementedError
 
     def names(self, inputs: Sequence[str]) -> list[str]:
         """The names of the raw terms."""
-        return list(inputs)
+        raise NotImplementedError
 
     def size(self, inputs: int) -> int:
         return len(self.names([""] * inputs))
@@ -46,3 +49,18 @@ class Basis(msgspec.Struct, frozen=True, tag="inputs"):
 
     def to_raw(self, pair: Floats, intercept: bool) -> None:
         """Convert, in place, the high and low parts of columns of [intercept, coef]."""
+
+
+class Identity(Basis, msgspec.Struct, frozen=True, tag="inputs"):
+    """The inputs as they are."""
+
+    readable: ClassVar[bool] = True
+
+    def expand(self, X: Floats) -> Floats:
+        return X
+
+    def names(self, inputs: Sequence[str]) -> list[str]:
+        return list(inputs)
+
+
+IDENTITY = Identity()

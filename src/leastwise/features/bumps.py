@@ -1,7 +1,9 @@
 """Gaussian bumps beside the linear terms."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
+import msgspec
 import numpy as np
 
 from leastwise.features.basis import Basis
@@ -9,11 +11,13 @@ from leastwise.linalg.arrays import Floats
 from leastwise.linalg.threads import parallel_map, spans
 
 
-class Bumps(Basis, frozen=True, tag="bumps"):
+class Bumps(Basis, msgspec.Struct, frozen=True, tag="bumps"):
     """The inputs, then exp(−‖u − c‖² / 2·width²) for each centre c, with u = (x − mean) / unit.
 
     `mixing` whitens the bumps, so that a ridge penalty on them is the Gaussian kernel's norm.
     """
+
+    reveals: ClassVar[str] = "cluster centres, and some may be single training rows"
 
     mean: Floats
     spread: Floats

@@ -37,7 +37,7 @@ class Curves(msgspec.Struct, frozen=True):
         _evaluate(np.array(x, dtype=np.float64), self.knots, self.pieces, out, first_column)
 
 
-class SplineBasis(Basis, frozen=True, tag="splines"):
+class SplineBasis(Basis, msgspec.Struct, frozen=True, tag="splines"):
     """The inputs themselves, then each input's curves in that input's units."""
 
     spread: Floats
@@ -62,6 +62,10 @@ class SplineBasis(Basis, frozen=True, tag="splines"):
     def scale(self) -> Floats:
         shared = [np.full(curves.count, self.spread[curves.input]) for curves in self.curves]
         return np.concatenate([self.spread, *shared])
+
+
+def default_knots(inputs: int) -> int:
+    return int(np.clip(120 // max(inputs, 1), 5, 20))
 
 
 def learn_splines(

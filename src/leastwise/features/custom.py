@@ -1,6 +1,7 @@
 """A user's own transformer or function, used as a feature map."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from leastwise.errors import InputError
 from leastwise.features.basis import Basis
+from leastwise.features.design import Design
 from leastwise.inputs import check_features
 from leastwise.linalg.arrays import Floats, frozen
 from leastwise.linalg.rows import Rows
@@ -18,8 +20,12 @@ Framing = Callable[[Floats], Any]
 """Turns an array back into the kind of frame that the user fitted on."""
 
 
-class CustomBasis(Basis, frozen=True, tag="custom"):
-    """A function gets an array. A transformer gets a frame, if the estimator was given one."""
+@dataclass(frozen=True)
+class CustomBasis(Basis):
+    """A user's map, fitted.
+
+    A function gets an array. A transformer gets a frame, if the estimator was given one.
+    """
 
     # A user's map need not work row by row, or be safe on several threads.
     works_by_block: ClassVar[bool] = False
@@ -29,9 +35,7 @@ class CustomBasis(Basis, frozen=True, tag="custom"):
     width: int
 
     @classmethod
-    def learn(
-        cls, source: Any, rows: Rows, framing: Framing | None
-    ) -> tuple["CustomBasis", Floats]:
+    def learn(cls, source: Any, framing: Framing | None, rows: Rows) -> tuple["CustomBasis", Rows]:
         """The basis, and its columns on the training rows."""
         if hasattr(source, "fit") and hasattr(source, "transform") and not isinstance(source, type):
             source = clone(source, safe=False)
@@ -44,7 +48,7 @@ class CustomBasis(Basis, frozen=True, tag="custom"):
                 "Polynomial(2), a scikit-learn transformer, or a function of an array."
             )
         expanded = cls(source, framing, 0).expand(rows.X)
-        return cls(source, framing, expanded.shape[1]), expanded
+        return cls(source, framing, expanded.shape[1]), Rows(expanded, rows.y, rows.weights)
 
     def expand(self, X: Floats) -> Floats:
         if not len(X):  # scikit-learn's transformers refuse to make no rows.
@@ -74,6 +78,16 @@ class CustomBasis(Basis, frozen=True, tag="custom"):
             return [str(name) for name in self.source.get_feature_names_out(list(inputs))]
         except AttributeError:  # Functions, and pipelines with a step that has no names.
             return [f"feature {k + 1}" for k in range(self.width)]
+
+
+@dataclass(frozen=True)
+class CustomDesign(Design):
+    """A design whose `learn` gives the training rows' columns along with the basis."""
+
+    learn: Any
+
+    def expanded(self, inputs: Rows) -> tuple[Basis, Rows]:
+        return self.learn(inputs)
 
 
 def _framed(X: Floats, framing: Framing | None) -> Any:

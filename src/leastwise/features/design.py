@@ -1,51 +1,51 @@
 """The options that turn training rows into the columns of a fit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from decimal import Decimal
 
-from leastwise.features.basis import Basis
-from leastwise.features.custom import CustomBasis, Framing
-from leastwise.features.polynomial import Polynomial
+from leastwise.errors import InputError
+from leastwise.features.basis import IDENTITY, Basis
 from leastwise.features.prepared import Prepared, expanded_rows
-from leastwise.features.transformer import FeatureMap
 from leastwise.linalg.rows import Rows
 
-_INPUTS = Basis()
+MOST_TERMS, MOST_CELLS = 200_000, 500_000_000
+
+Learner = Callable[..., Basis]
+"""learn(rows, raw=...) is a feature map's basis for dense rows; with `raw`, its plain one."""
 
 
 @dataclass(frozen=True)
 class Design:
-    """The options that shape the columns. Only a `penalised` fit depends on the basis."""
+    """The options that shape the columns.
 
-    features: Any = None
+    With `changes_basis`, the fit may use centred powers or whitened bumps, and convert afterwards.
+    """
+
+    learn: Learner | None = None
     intercept: bool = True
     standardize: bool = True
-    penalised: bool = True
-    framing: Framing | None = None
+    changes_basis: bool = True
 
     def prepare(self, inputs: Rows) -> Prepared:
-        if self.features is None:
-            return Prepared(inputs, inputs, _INPUTS, self.intercept, self.standardize)
+        if self.learn is None:
+            return Prepared(inputs, inputs, IDENTITY, self.intercept, self.standardize)
         inputs = inputs.dense()
-        if isinstance(self.features, FeatureMap):
-            basis = self.features.learn(inputs, raw=not self.changes_basis)
-            rows = expanded_rows(basis, inputs)
-        else:
-            basis, expanded = CustomBasis.learn(self.features, inputs, self.framing)
-            rows = Rows(expanded, inputs.y, inputs.weights)
+        basis, rows = self.expanded(inputs)
         return Prepared(inputs, rows, basis, self.intercept, self.standardize)
 
-    def prepare_in(self, basis: Basis, inputs: Rows) -> Prepared:
-        """As `prepare`, in a basis that is already learned."""
-        if self.features is not None:
-            inputs = inputs.dense()
-        rows = expanded_rows(basis, inputs)
-        return Prepared(inputs, rows, basis, self.intercept, self.standardize)
+    def expanded(self, inputs: Rows) -> tuple[Basis, Rows]:
+        assert self.learn is not None
+        basis = self.learn(inputs, raw=not self.changes_basis)
+        return basis, expanded_rows(basis, inputs)
 
-    @property
-    def changes_basis(self) -> bool:
-        """Whether the fit may use centred powers or whitened bumps, and convert afterwards."""
-        if self.penalised:
-            return self.intercept and self.standardize
-        # Centred powers span the raw ones only together with a constant.
-        return self.intercept or (isinstance(self.features, Polynomial) and self.features.constant)
+
+def check_size(feature_map: object, rows: int, terms: int) -> None:
+    if terms > MOST_TERMS or rows * terms > MOST_CELLS:
+        gigabytes = Decimal(8 * rows * terms) / 10**9
+        count = f"{terms:,}" if terms < 10**15 else f"{Decimal(terms):.2e}"
+        raise InputError(
+            f"{feature_map!r} would make {count} terms: {gigabytes:,.3g} GB "
+            f"for {rows:,} rows. The limits are {MOST_TERMS:,} terms and "
+            f"{8 * MOST_CELLS // 10**9} GB. Use fewer inputs or a smaller map."
+        )

@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
+from typing import ClassVar
 
+import msgspec
 import numpy as np
 
 from leastwise.errors import InputError
@@ -16,17 +18,19 @@ from leastwise.linalg.moments import column_moments
 from leastwise.linalg.rows import Rows
 from leastwise.linalg.threads import parallel_map, spans
 
-Term = tuple[int, ...]
+Monomial = tuple[int, ...]
 """The inputs that are multiplied, in rising order and with repeats. The constant is ()."""
 
 
-class Monomials(Basis, frozen=True, dict=True, tag="monomials"):
+class Monomials(Basis, msgspec.Struct, frozen=True, dict=True, tag="monomials"):
     """Products of u = (x − centre) / unit. Each term comes after all the terms that divide it.
 
     The units are powers of two, so dividing by them is exact.
     """
 
-    terms: tuple[Term, ...]
+    readable: ClassVar[bool] = True
+
+    terms: tuple[Monomial, ...]
     centre: Floats
     unit: Floats
 
@@ -35,7 +39,7 @@ class Monomials(Basis, frozen=True, dict=True, tag="monomials"):
             raise ValueError("a term refers to an input that does not exist")
 
     @classmethod
-    def learn(cls, terms: Sequence[Term], rows: Rows, raw: bool) -> "Monomials":
+    def learn(cls, terms: Sequence[Monomial], rows: Rows, raw: bool) -> "Monomials":
         centre, unit = np.zeros(rows.width), np.ones(rows.width)
         if not raw:
             centre, spread = (moment[:-1] for moment in column_moments(rows))
@@ -60,7 +64,7 @@ class Monomials(Basis, frozen=True, dict=True, tag="monomials"):
         return expanded
 
     def names(self, inputs: Sequence[str]) -> list[str]:
-        def name(term: Term) -> str:
+        def name(term: Monomial) -> str:
             powers = Counter(term).items()
             return "*".join(inputs[j] + (f"^{k}" if k > 1 else "") for j, k in powers) or "1"
 

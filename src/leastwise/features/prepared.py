@@ -1,16 +1,15 @@
 """The columns that a solver sees, and the way from its coefficients back to raw terms."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from leastwise.features.basis import Basis
+from leastwise.features.basis import Basis, Identity
 from leastwise.features.monomials import Monomials
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.compensated import eliminate
 from leastwise.linalg.problem import Problem, Scaling
-from leastwise.linalg.rows import Rows
+from leastwise.linalg.rows import LowParts, Rows
 
 _MOST_HELD_CELLS = 1 << 22
 
@@ -43,7 +42,7 @@ class Prepared:
         return self.rows if raw is self.basis else expanded_rows(raw, self.inputs)
 
     @property
-    def low_parts(self) -> Callable[[slice], Floats] | None:
+    def low_parts(self) -> LowParts | None:
         basis = self.basis
         if not isinstance(basis, Monomials):
             return None
@@ -76,7 +75,7 @@ def raw_coefficients(
 
 
 def expanded_rows(basis: Basis, rows: Rows) -> Rows:
-    if type(basis) is Basis:
+    if isinstance(basis, Identity):
         return rows
     terms = basis.size(rows.width)
     lazy = replace(rows, expand=basis.expand, terms=terms)

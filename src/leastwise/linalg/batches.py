@@ -7,23 +7,28 @@ have too few digits does one more pass give each part's QR factor, which answers
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from operator import add
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from leastwise.linalg.arrays import Floats, Indices
 from leastwise.linalg.moments import Moments, merge, moments_of_groups
 from leastwise.linalg.problem import Problem, Scaling
-from leastwise.linalg.rows import Mean, Rows, merge_roots
+from leastwise.linalg.rows import LowParts, Mean, Rows, merge_roots
 
 Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
 class Batch:
+    """Some rows of a table, or all of them."""
+
     rows: Rows
     numbers: Indices  # Each row's place in the whole table, rising.
     labels: Indices  # The part that each row belongs to.
+    low: LowParts | None = None
 
     def parts(self) -> dict[int, Indices]:
         present = np.bincount(self.labels).nonzero()[0].tolist()
@@ -37,14 +42,33 @@ A result of None is left out. Both functions may be sent to other processes.
 """
 
 
+@dataclass(frozen=True)
+class KeyedSums:
+    """Rows of `sums`, each under its key. Adding two adds up the rows that share a key."""
+
+    keys: np.ndarray
+    sums: Floats
+
+    def reduced(self) -> "KeyedSums":
+        """With each key once, in rising order."""
+        if np.all(self.keys[1:] > self.keys[:-1]):
+            return self
+        keys, places = np.unique(self.keys, return_inverse=True)
+        members = csr_array((np.ones(len(places)), (places, np.arange(len(places)))))
+        return KeyedSums(keys, members @ self.sums)
+
+    def __add__(self, other: "KeyedSums") -> "KeyedSums":
+        return KeyedSums(np.r_[self.keys, other.keys], np.r_[self.sums, other.sums]).reduced()
+
+
 class Parts:
     """The moments of each part that has rows, by its label."""
 
     def __init__(self, run: Pass) -> None:
         self.run = run
-        found = run(_moments, partial(merge_keyed, _merge_counted))
-        self.sizes: dict[int, int] = {label: found[label][0] for label in sorted(found)}
-        self.moments: dict[int, Moments] = {label: found[label][1] for label in self.sizes}
+        found = run(_moments, partial(merge_keyed, add_by_name))
+        self.sizes: dict[int, int] = {label: found[label]["rows"] for label in sorted(found)}
+        self.moments: dict[int, Moments] = {label: found[label]["moments"] for label in self.sizes}
 
     @cached_property
     def roots(self) -> dict[int, Floats]:
@@ -90,6 +114,20 @@ class _Chosen:
         return merge_roots([*(self.parts.roots[label] for label in self.labels), gaps])
 
 
+def merge_all(results: Iterable[Any], merge: Callable[[Any, Any], Any]) -> Any:
+    """The results other than None, merged in order. None if there is no other."""
+    total = None
+    for result in results:
+        if result is not None:
+            total = result if total is None else merge(total, result)
+    return total
+
+
+def add_by_name(first: dict, second: dict) -> dict:
+    """The merge of a pass whose results are named sums."""
+    return merge_keyed(add, first, second)
+
+
 def merge_keyed(add: Callable[[Any, Any], Any], first: dict, second: dict) -> dict:
     """Every key of either, with the values of those in both added."""
     return first | {
@@ -97,14 +135,10 @@ def merge_keyed(add: Callable[[Any, Any], Any], first: dict, second: dict) -> di
     }
 
 
-def _moments(batch: Batch) -> dict[int, tuple[int, Moments]]:
+def _moments(batch: Batch) -> dict[int, dict[str, Any]]:
     parts = batch.parts()
     moments = moments_of_groups(batch.rows, list(parts.values()))
-    return {k: (len(parts[k]), found) for k, found in zip(parts, moments, strict=True)}
-
-
-def _merge_counted(first: tuple[int, Moments], second: tuple[int, Moments]) -> tuple[int, Moments]:
-    return first[0] + second[0], merge([first[1], second[1]])
+    return {k: {"rows": len(parts[k]), "moments": m} for k, m in zip(parts, moments, strict=True)}
 
 
 def _roots(means: dict[int, Mean], batch: Batch) -> dict[int, Floats]:

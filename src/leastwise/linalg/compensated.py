@@ -30,11 +30,6 @@ def residual_moments(
     return residuals, gradient
 
 
-def add_to(pair: Floats, step: Floats) -> None:
-    """Add plain numbers to a (2, n) array of high and low parts."""
-    _add_to(pair, step)
-
-
 def eliminate(pair: Floats, targets: Indices, sources: Indices, factors: Floats) -> None:
     """In a (2, n, m) array, take `factors[k]` times row `sources[k]` from row `targets[k]`."""
     _eliminate(pair, targets, sources, frozen(factors))
@@ -80,7 +75,8 @@ def _multiply_add(
 
 
 @kernel
-def _add_to(pair: Floats, step: Floats) -> None:
+def add_to(pair: Floats, step: Floats) -> None:
+    """Add plain numbers to a (2, n) array of high and low parts."""
     for j in range(len(step)):
         total, carry = _two_sum(pair[0, j], step[j])
         pair[0, j], pair[1, j] = _two_sum(total, carry + pair[1, j])

@@ -1,4 +1,4 @@
-"""Mergeable weighted moments of [X y]: one pass serves every fold and every penalty."""
+"""Mergeable weighted moments of [X y], which serve every fold and penalty; and the median."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,6 +18,9 @@ class Moments:
 
     mean: Mean
     scatter: Floats
+
+    def __add__(self, other: "Moments") -> "Moments":
+        return merge([self, other])
 
     def about(self, point: Mean) -> Floats:
         """Σ wᵢ (zᵢ − point)(zᵢ − point)ᵀ."""
@@ -42,6 +45,11 @@ def moments_of(rows: Rows) -> Moments:
     if len(regions) == 1:
         return _accumulate(rows)
     return merge(parallel_map(lambda region: _accumulate(rows.take(region)), regions))
+
+
+def target_moments(y: Floats, weights: Floats | None) -> Moments:
+    """Those of y alone."""
+    return moments_of(Rows(np.empty((len(y), 0)), y, weights))
 
 
 def moments_of_groups(rows: Rows, groups: Sequence[Indices]) -> list[Moments]:
@@ -120,3 +128,28 @@ def _pool_means(means: Sequence[Mean]) -> tuple[Mean, Floats]:
     gaps -= offset
     gaps *= np.sqrt(weights)[:, None]
     return Mean(total, origin, offset), gaps
+
+
+def weighted_median(values: Floats, weights: Floats | None, slack: float = 0.0) -> float:
+    """The median, with a weight counting as that many copies of its value.
+
+    Where the weight splits evenly, to within the share `slack`, it is the mean of the middle two.
+    """
+    if weights is None:
+        middle = len(values) // 2
+        parted = np.partition(values, middle)
+        lower = parted[middle] if len(values) % 2 else parted[:middle].max()
+        return float(lower / 2 + parted[middle] / 2)
+    half, below = weights.sum() / 2, 0.0
+    if len(values) > 20_000:
+        # Sort only a band around a sample's median, if the band proves to hold the true one.
+        low, high = np.quantile(values[:: len(values) // 5000], [0.45, 0.55])
+        band = np.flatnonzero((values >= low) & (values <= high))
+        under = float(weights @ (values < low))
+        if under < half < under + weights[band].sum():
+            values, weights, below = values[band], weights[band], under
+    order = np.argsort(values)
+    reached = below + np.cumsum(weights[order])
+    lower = np.searchsorted(reached, half * (1 - slack), "left")
+    upper = np.searchsorted(reached, half * (1 + slack), "right")
+    return float(values[order[lower]] / 2 + values[order[min(upper, len(order) - 1)]] / 2)

@@ -12,6 +12,8 @@ from leastwise.linalg.threads import parallel_map, spans
 
 _NO_WEIGHTS = frozen(np.empty(0))
 Result = TypeVar("Result")
+LowParts = Callable[[slice], Floats]
+"""What a range of the design's rows lacks of its true values, where rounding made the design."""
 
 
 @dataclass(frozen=True)

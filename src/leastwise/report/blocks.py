@@ -1,11 +1,10 @@
-"""What a section of the page is made of. The template has a macro for each `kind`.
+"""What a section of the page is made of. The template has a macro for each class.
 
 A plain string is a paragraph. Every string is text: nothing here is ever read as markup.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 from leastwise.report.charts import Chart
 from leastwise.report.style import BLUE
@@ -13,7 +12,6 @@ from leastwise.report.style import BLUE
 
 @dataclass(frozen=True)
 class Heading:
-    kind: ClassVar[str] = "heading"
     text: str
 
 
@@ -21,19 +19,16 @@ class Heading:
 class Aside:
     """Small print on how to read what stands above it."""
 
-    kind: ClassVar[str] = "aside"
     text: str
 
 
 @dataclass(frozen=True)
 class Code:
-    kind: ClassVar[str] = "code"
     text: str
 
 
 @dataclass(frozen=True)
 class Bullets:
-    kind: ClassVar[str] = "bullets"
     entries: Sequence[str]
     warning: bool = False
 
@@ -60,10 +55,9 @@ class Bar:
 
 
 @dataclass(frozen=True)
-class Table:
+class TableBlock:
     """`layout` has a letter for each column: t for text, n for a number and b for a bar."""
 
-    kind: ClassVar[str] = "table"
     header: Sequence[str]
     layout: str
     rows: Sequence[Sequence[str | Cell | Bar]]
@@ -85,7 +79,6 @@ class Table:
 class Gallery:
     """Charts side by side, as many as fit. `size` is "small", "medium" or "large"."""
 
-    kind: ClassVar[str] = "gallery"
     charts: Sequence[Chart]
     size: str = "medium"
 
@@ -94,12 +87,11 @@ class Gallery:
 class Folded:
     """Blocks that open on a click, and in print."""
 
-    kind: ClassVar[str] = "folded"
     summary: str
     blocks: Sequence["Block"]
 
 
-Block = str | Heading | Aside | Code | Bullets | Table | Gallery | Folded
+Block = str | Heading | Aside | Code | Bullets | TableBlock | Gallery | Folded
 
 
 @dataclass(frozen=True)
@@ -111,11 +103,12 @@ class Section:
     blocks: Sequence[Block]
 
 
-def folded_after(table: Table, shown: int, noun: str) -> list[Block]:
+def folded_after(table: TableBlock, shown: int, noun: str) -> list[Block]:
     """A long table's first rows, with the rest folded away."""
     if len(table.rows) <= shown + 3:
         return [table]
     first, rest = (
-        Table(table.header, table.layout, rows) for rows in (table.rows[:shown], table.rows[shown:])
+        TableBlock(table.header, table.layout, rows)
+        for rows in (table.rows[:shown], table.rows[shown:])
     )
     return [first, Folded(f"{len(rest.rows):,} more {noun}", [rest])]

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.workflow.options import Options
-from leastwise.workflow.outcome import Outcome
+from leastwise.selection.options import Options
+from leastwise.selection.outcome import Outcome
 
 _SOURCES = ("target_file", "test", "test_target_file")
 _OPPOSITES = {"day_first": "--month-first"}
@@ -35,15 +35,18 @@ def reproduction(outcome: Outcome) -> str:
 
 def _given(options: Options) -> dict[str, Any]:
     """The options that differ from their defaults, by the names that `compare` takes."""
-    given = {}
+    given: dict[str, Any] = {}
     for group in options, options.columns, options.reading:
+        default = type(group)()
         for field in fields(group):
             value = getattr(group, field.name)
             if field.name in ("reading", "columns") or value is None:
                 continue
-            if field.name in _SOURCES:
+            if field.name == "fixed":
+                given |= {name: np.asarray(number).item() for name, number in value.items()}
+            elif field.name in _SOURCES:
                 given[field.name] = os.fspath(value) if isinstance(value, os.PathLike) else value
-            elif value != field.default:
+            elif value != getattr(default, field.name):
                 given[field.name] = value.item() if isinstance(value, np.generic) else value
     return given
 

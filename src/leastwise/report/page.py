@@ -2,20 +2,21 @@
 
 from functools import cache
 from html import escape
-from importlib.metadata import version
 from pathlib import PurePath
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
+from leastwise.diagnostics.held_out import held_out_rows
+from leastwise.diagnostics.importance import importance
 from leastwise.linalg.threads import serial_blas
 from leastwise.report import style
 from leastwise.report.sections import data, drivers, errors, results, tuning
 from leastwise.report.sections.wording import short
+from leastwise.selection import findings
+from leastwise.selection.outcome import Outcome
 from leastwise.text import printable
-from leastwise.workflow.diagnostics.held_out import held_out_rows
-from leastwise.workflow.diagnostics.importance import importance
-from leastwise.workflow.outcome import Outcome
+from leastwise.version import __version__
 
 
 def render_page(outcome: Outcome) -> str:
@@ -35,8 +36,9 @@ def _render(outcome: Outcome, contents: bool) -> str:
     with serial_blas:
         reliance, rows = importance(outcome), held_out_rows(outcome)
         inputs = reliance["input"].to_list()
+        warnings = [*map(str, findings.warnings(outcome)), *errors.warnings(outcome, rows)]
         sections = [
-            results.warnings([*outcome.warnings, *errors.warnings(outcome, rows)]),
+            results.warnings(warnings),
             results.ranking(outcome),
             drivers.section(outcome, reliance),
             errors.section(outcome, rows, inputs),
@@ -47,12 +49,12 @@ def _render(outcome: Outcome, contents: bool) -> str:
         ]
     return _template().render(
         target=short(outcome.sample.plan.target),
-        source=PurePath(outcome.source).name,
-        verdict=outcome.verdict,
+        source=PurePath(outcome.table.source.name).name,
+        verdict=[str(note) for note in findings.verdict(outcome)],
         figures=results.key_figures(outcome),
         sections=[section for section in sections if section.blocks],
         contents=contents,
-        version=version("leastwise"),
+        version=__version__,
         style=style,
     )
 
@@ -68,6 +70,7 @@ def _template() -> Template:
         finalize=_visible,
     )
     environment.filters["percent"] = lambda share: f"{100 * min(max(share, 0.0), 1.0):.1f}%"
+    environment.filters["kind"] = lambda block: type(block).__name__
     return environment.get_template("page.html")
 
 

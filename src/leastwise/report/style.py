@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
+from leastwise.methods import METHODS
 from leastwise.text import printable
 
 INK, MUTED, RULE, GRID = "#1f2933", "#5f6b76", "#b8c0c8", "#eaedf0"
@@ -59,13 +60,12 @@ def nth_look(n: int) -> Look:
     return Look(PALETTE[n % len(PALETTE)], _MARKERS[n % len(_MARKERS)], _DASHES[n % len(_DASHES)])
 
 
-_METHODS = ("least-squares", "ridge", "lasso", "robust", "bayesian", "local")
-METHOD_LOOKS = {name: nth_look(n) for n, name in enumerate(_METHODS)}
+METHOD_LOOKS = {name: nth_look(n) for n, name in enumerate(METHODS)}
 METHOD_LOOKS["mean"] = Look(MUTED, "x", (1, 2.5))
 
 
 def looks(names: Iterable[str]) -> dict[str, Look]:
-    """A different look for each name. The seven methods always have their own."""
+    """A different look for each name. The methods and the mean always have their own."""
     unique = list(dict.fromkeys(names))
     taken = {METHOD_LOOKS[name] for name in unique if name in METHOD_LOOKS}
     spare = (look for look in map(nth_look, count()) if look not in taken)

@@ -5,7 +5,6 @@ refined with residuals and gradients in double-double, which converges to the ex
 the data as given.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
 from operator import add
@@ -17,17 +16,14 @@ from leastwise.linalg.compensated import add_to, residual_moments
 from leastwise.linalg.line import Line
 from leastwise.linalg.problem import Problem
 from leastwise.linalg.rank import Factor, factorise, minimum_norm, solve_upper
-from leastwise.linalg.rows import Rows
+from leastwise.linalg.rows import LowParts, Rows
 from leastwise.linalg.spectrum import quick_spectrum
 from leastwise.linalg.threads import parallel_map, spans
 
-LowParts = Callable[[slice], Floats]
-"""What a range of the design's rows lacks of its true values, where rounding made the design."""
-
 # Refinement repairs a Cholesky factor that is far rougher than a single solve could use.
 _CHOLESKY_LIMIT = 1e10
-_TOLERANCE = 1e-12
-_CELLS_TOO_FEW_TO_COST = 20_000
+TOLERANCE = 1e-12
+CELLS_TOO_FEW_TO_COST = 20_000
 _MAX_STEPS = 20
 
 
@@ -73,12 +69,11 @@ def exact_residuals(
     regions = spans(len(rows), (1 << 18) // (rows.width + 1))
     if len(regions) == 1:
         return residual_moments(rows, low(regions[0]) if low else None, centre, solution)
-    parts = parallel_map(
-        lambda part: residual_moments(
-            rows.take(part), low(part) if low else None, centre, solution
-        ),
-        regions,
-    )
+
+    def of_region(part: slice) -> tuple[Floats, Floats]:
+        return residual_moments(rows.take(part), low(part) if low else None, centre, solution)
+
+    parts = parallel_map(of_region, regions)
     gradient = reduce(_add_pairs, (gradient for _, gradient in parts))
     return np.concatenate([residuals for residuals, _ in parts]), gradient
 
@@ -106,7 +101,7 @@ def _add_pairs(first: Floats, second: Floats) -> Floats:
 def _interpolate(problem: Problem) -> LeastSquaresFit | None:
     """The solution through the n×n kernel, if the rows are plainly independent."""
     spectrum = quick_spectrum(problem)
-    if not len(spectrum.values) or spectrum.values.min() < spectrum.values.max() * EPS / _TOLERANCE:
+    if not len(spectrum.values) or spectrum.values.min() < spectrum.values.max() * EPS / TOLERANCE:
         return None
     level, coef = problem.unscale(spectrum.coefs(np.zeros(1))[0])
     solution = np.array([np.r_[level, coef], np.zeros(len(coef) + 1)])
@@ -124,12 +119,12 @@ def _first_solution(problem: Problem, factor: Factor) -> Floats:
 
 
 def _needs_refining(problem: Problem, factor: Factor, solution: Floats) -> bool:
-    if len(problem.rows) * problem.rows.width <= _CELLS_TOO_FEW_TO_COST:
+    if len(problem.rows) * problem.rows.width <= CELLS_TOO_FEW_TO_COST:
         return True
     # An intercept that is a small difference of large terms needs more digits than they have.
     intercept = solution[0] - problem.centre @ solution[1:]
     terms = np.abs(problem.centre) @ np.abs(solution[1:])
-    return EPS * factor.condition > _TOLERANCE or EPS * terms > _TOLERANCE * abs(intercept)
+    return EPS * factor.condition > TOLERANCE or EPS * terms > TOLERANCE * abs(intercept)
 
 
 def _refine(problem: Problem, factor: Factor, low: LowParts | None, solution: Floats) -> bool:
@@ -153,4 +148,4 @@ def _refine(problem: Problem, factor: Factor, low: LowParts | None, solution: Fl
         if size * contraction <= 1e-24 * reference or size > 0.9 * previous:
             break
         previous = size
-    return size * contraction <= _TOLERANCE * reference
+    return size * contraction <= TOLERANCE * reference

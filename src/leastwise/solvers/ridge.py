@@ -15,11 +15,14 @@ _LARGEST_SHIFT = 0.25
 _SMALLEST_SLACK = 1e-6
 
 
-def ridge_path(problem: Problem, penalties: Floats) -> Floats:
-    """θ for each penalty, as rows. A penalty of 0 gives the least-squares θ of least norm."""
+def ridge_path(problem: Problem, penalties: Floats, slack: float = 1.0) -> Floats:
+    """θ for each penalty, as rows. A penalty of 0 gives the least-squares θ of least norm.
+
+    The error may be `slack` times the spectrum's usual tolerance.
+    """
     if len(penalties) == 1 and (coef := _by_cholesky(problem, penalties[0])) is not None:
         return coef[None]
-    return spectrum_of(problem, penalties.min()).coefs(penalties)
+    return spectrum_of(problem, slack * penalties.min()).coefs(penalties)
 
 
 def leave_one_out(

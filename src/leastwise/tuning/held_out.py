@@ -11,7 +11,7 @@ from leastwise.linalg.problem import Problem, Scaling
 from leastwise.linalg.rows import Rows
 from leastwise.linalg.threads import parallel_map
 from leastwise.tuning.folds import Folds
-from leastwise.tuning.search import Errors
+from leastwise.tuning.search import FoldErrors
 
 Path = Callable[[Problem, Floats], Floats]
 """The scaled coefficients of a problem, one row for each candidate."""
@@ -21,11 +21,13 @@ MOST_CELLS_OF_MOMENTS = 1 << 26
 
 @dataclass(frozen=True)
 class Fold:
+    """One fold's training problem, and its held-out rows."""
+
     problem: Problem
     test: Rows
     test_moments: Moments | None = None
 
-    def errors(self, scaled: Floats) -> Errors:
+    def errors(self, scaled: Floats) -> FoldErrors:
         """The held-out error of each row of coefficients."""
         problem, test = self.problem, self.test
         contrasts = np.hstack([-scaled * problem.inverse_scale, np.ones((len(scaled), 1))])
@@ -39,27 +41,30 @@ class Fold:
             squares[rough] = test.squares_along(problem.mean, contrasts[rough].T)
         moments = self.test_moments
         weight = moments.mean.weight if moments else float(test.row_weights().sum())
-        return Errors.of(np.array([weight]), squares[None] / weight)
+        return FoldErrors.of(np.array([weight]), squares[None] / weight)
 
 
 @dataclass(frozen=True)
 class Validation:
     """The problem on all rows, and a way to get each fold's.
 
-    `fixed_columns` says that every fold has the columns of the whole, unlike with a learned map.
+    `leaves_one_out` says that fold i is the whole without row i, in the same columns.
     """
 
     whole: Problem
-    folds: Folds
+    count: int
     fold: Callable[[int], Fold]
-    fixed_columns: bool
+    leaves_one_out: bool = False
 
-    def errors(self, path: Path, candidates: Floats) -> Errors:
-        def score(number: int) -> Errors:
+    def by_fold(self, path: Path, candidates: Floats) -> list[FoldErrors]:
+        def score(number: int) -> FoldErrors:
             fold = self.fold(number)
             return fold.errors(path(fold.problem, candidates))
 
-        return Errors.pooled(parallel_map(score, range(len(self.folds))))
+        return parallel_map(score, range(self.count))
+
+    def errors(self, path: Path, candidates: Floats) -> FoldErrors:
+        return FoldErrors.pooled(self.by_fold(path, candidates))
 
 
 def validate_columns(rows: Rows, folds: Folds, intercept: bool, scaling: Scaling) -> Validation:
@@ -79,10 +84,12 @@ def validate_columns(rows: Rows, folds: Folds, intercept: bool, scaling: Scaling
             return Fold(problem, rows.take(folds.tests[number]), parts[number])
 
         whole = Problem(rows, intercept, scaling, merge([parts[0], others[0]]))
-        return Validation(whole, folds, from_moments, True)
+        return Validation(whole, len(folds), from_moments)
 
     def from_rows(number: int) -> Fold:
         problem = Problem(rows.take(folds.train(number)), intercept, scaling)
         return Fold(problem, rows.take(folds.tests[number]))
 
-    return Validation(Problem(rows, intercept, scaling), folds, from_rows, True)
+    return Validation(
+        Problem(rows, intercept, scaling), len(folds), from_rows, folds.leaves_one_out
+    )

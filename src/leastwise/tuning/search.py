@@ -14,7 +14,7 @@ _TIE = 1e-10
 
 
 @dataclass(frozen=True)
-class Errors:
+class FoldErrors:
     """Sums over folds of W·m and W·m², for fold weights W and mean squared errors m."""
 
     folds: int
@@ -23,19 +23,15 @@ class Errors:
     second: Floats
 
     @classmethod
-    def of(cls, weights: Floats, errors: Floats) -> "Errors":
+    def of(cls, weights: Floats, errors: Floats) -> "FoldErrors":
         """From `errors` shaped (folds, *candidates)."""
         first, second = (np.tensordot(weights, power, 1) for power in (errors, errors**2))
         return cls(len(weights), float(weights.sum()), first, second)
 
     @classmethod
-    def pooled(cls, parts: Sequence["Errors"]) -> "Errors":
-        return cls(
-            sum(part.folds for part in parts),
-            sum(part.weight for part in parts),
-            np.sum([part.first for part in parts], axis=0),
-            np.sum([part.second for part in parts], axis=0),
-        )
+    def pooled(cls, parts: Sequence["FoldErrors"]) -> "FoldErrors":
+        first, second = np.sum([(part.first, part.second) for part in parts], axis=0)
+        return cls(sum(p.folds for p in parts), sum(p.weight for p in parts), first, second)
 
     @property
     def mean(self) -> Floats:
@@ -65,7 +61,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class Search:
-    """`errors` has the candidates on its first axis; `best` indexes it."""
+    """The candidates tried. `errors` has them on its first axis, and `best` indexes it."""
 
     candidates: Floats
     errors: Floats
@@ -79,7 +75,7 @@ class Search:
 
 def search(
     grid: Grid,
-    evaluate: Callable[[Floats], Errors],
+    evaluate: Callable[[Floats], FoldErrors],
     *,
     one_standard_error: bool = False,
     second_axis: Floats | None = None,

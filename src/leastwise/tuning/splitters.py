@@ -4,30 +4,26 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, LeaveOneOut
+from sklearn.model_selection import LeaveOneOut
 
 from leastwise.errors import InputError
 from leastwise.linalg.arrays import Indices
 from leastwise.linalg.rows import Rows
-from leastwise.tuning.folds import Folds, shuffled_folds
-
-DEFAULT_FOLDS = 5
+from leastwise.tuning.folds import DEFAULT_FOLDS, Folds, shuffled_folds
 
 
-def make_folds(cv: Any, rows: Rows, groups: Any = None) -> Folds:
+def make_folds(cv: Any, rows: Rows, groups: Any = None, seed: int = 0) -> Folds:
     """The folds that `cv=` asks for, among the rows of positive weight. One row has none."""
     size = len(rows)
     if size < 2:
         return Folds(size, [], [])
+    kept = None if groups is None else groups[rows.positions()]
     if isinstance(cv, LeaveOneOut) or (isinstance(cv, str) and cv == "loo"):
         if groups is not None:
-            return grouped_folds(groups[rows.positions()], size)
+            return shuffled_folds(size, size, groups=kept)
         return Folds(size, list(np.arange(size)[:, None]))
     if cv is None or (isinstance(cv, Integral) and int(cv) >= 2):
-        count = DEFAULT_FOLDS if cv is None else int(cv)
-        if groups is None:
-            return shuffled_folds(size, count)
-        return grouped_folds(groups[rows.positions()], count)
+        return shuffled_folds(size, int(cv or DEFAULT_FOLDS), seed, kept)
     if isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
         raise InputError(
             f'cv={cv!r} is not a way to split rows. Give a count of 2 or more, "loo", '
@@ -41,17 +37,6 @@ def make_folds(cv: Any, rows: Rows, groups: Any = None) -> Folds:
         raise
     except ValueError as error:
         raise InputError(f"cv={cv!r} cannot split these rows. {error}") from error
-
-
-def grouped_folds(groups: Any, count: int, seed: int = 0) -> Folds:
-    """Folds that keep the rows of each group together."""
-    codes = np.unique(groups, return_inverse=True)[1]
-    if not codes.any():
-        raise InputError(
-            "All rows are in one group, so none can be held out. Give 2 or more groups."
-        )
-    splitter = GroupKFold(min(count, codes.max() + 1), shuffle=True, random_state=seed)
-    return Folds(len(codes), [test for _, test in splitter.split(codes, groups=codes)])
 
 
 def _listed_folds(splits: Any, rows: Rows) -> Folds:

@@ -16,7 +16,9 @@ from leastwise.linalg.arrays import Floats
 from leastwise.tuning.folds import labelled_folds
 from leastwise.uncertainty.noise import Noise, fit_noise
 
+MOST_HELD_OUT = 20_000  # More rows would not move a quantile.
 _MOST_SCORES = 600
+_TAIL_FREEDOM = 4  # Tails that no row has shown are taken to be heavy.
 
 
 @dataclass(frozen=True)
@@ -31,15 +33,16 @@ class HeldOut:
 
 
 class Calibration(msgspec.Struct, frozen=True):
-    """`scores` are the quantiles, at `shares`, of the scaled residuals of `rows` held-out rows.
+    """The quantiles `scores`, at `shares`, of the scaled held-out residuals.
 
+    Beyond them, the tails are those of a t distribution with `tail_freedom` degrees of freedom.
     `centred` says that the model predicts the middle of the target, and not an outer quantile.
     """
 
     noise: Noise
     shares: Floats
     scores: Floats
-    rows: int
+    tail_freedom: int
     centred: bool
 
     def interval(self, X: Floats, predictions: Floats, leverage: Floats, level: float) -> Floats:
@@ -59,8 +62,7 @@ class Calibration(msgspec.Struct, frozen=True):
         score, middle = np.interp([seen, 0.5], self.shares, self.scores)
         if seen == share:
             return score
-        # Beyond the most extreme score, continue as a heavy-tailed t distribution would.
-        freedom = min(self.rows - 1, 4)
+        freedom = self.tail_freedom
         return middle + (score - middle) * stdtrit(freedom, share) / stdtrit(freedom, seen)
 
 
@@ -90,7 +92,7 @@ def calibrate(folds: Sequence[HeldOut]) -> Calibration:
         spacing = (1 - np.cos(np.linspace(0, np.pi, _MOST_SCORES))) / 2
         kept = shares[0] + (shares[-1] - shares[0]) * spacing
         shares, scores = kept, np.interp(kept, shares, scores)
-    return Calibration(noise, shares, scores, len(weights), centred)
+    return Calibration(noise, shares, scores, min(len(weights) - 1, _TAIL_FREEDOM), centred)
 
 
 def _allowance_for_drift(scores: Floats) -> float:

@@ -1,61 +1,84 @@
 """Sandwich covariances of unpenalised fits, worked out in an orthonormal basis of the design."""
 
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import add
+from typing import Any, cast
 
 import numpy as np
-from scipy.linalg import null_space, solve_triangular
+from scipy.linalg import solve_triangular
+from scipy.special import stdtr, stdtrit
 
 from leastwise.errors import InputError
 from leastwise.features.prepared import Prepared
-from leastwise.linalg.arrays import Floats, Indices, Mask
+from leastwise.linalg.arrays import Floats, Mask
+from leastwise.linalg.batches import Batch
 from leastwise.linalg.problem import Problem
 from leastwise.linalg.rank import Factor, factorise
-from leastwise.linalg.rows import centre_on
+from leastwise.linalg.rows import Mean, centre_on
 from leastwise.linalg.spread import Spread
-from leastwise.solvers.least_squares import exact_residuals
+from leastwise.solvers.least_squares import CELLS_TOO_FEW_TO_COST, TOLERANCE, exact_residuals
+from leastwise.training import Training, Units
 
 # Past this condition, a plain product with the design leaves fewer than 13 digits.
 _PLAIN_LIMIT = 1e5
 
 
 @dataclass(frozen=True)
-class Orthonormal:
-    """`q` = √w [1, X − centre]·`rough`·`polish` has orthonormal columns.
+class Coordinates:
+    """The map from rows to q = √w [1, X − mean]·`rough`·`polish`, whose columns are orthonormal.
 
     The two factors are kept apart because rounding their product would cost digits.
     """
 
+    mean: Mean
+    intercept: bool
+    compensated: bool
+    rough: Floats
+    polish: Floats | None = None
+
+    @property
+    def rank(self) -> int:
+        return self.rough.shape[1]
+
+    def __call__(self, batch: Batch) -> Floats:
+        rows, first = batch.rows, int(self.intercept)
+        roots, q = np.sqrt(rows.row_weights()), np.empty((len(rows), self.rank))
+        if self.compensated:
+            targetless, centre = replace(rows, y=np.zeros(len(rows.y))), self.mean.point[:-1]
+            for k, column in enumerate(self.rough.T):
+                pair = np.array([-column, np.zeros(len(column))])
+                q[:, k] = roots * exact_residuals(targetless, batch.low, centre, pair)[0]
+        else:
+            start = 0
+            for block in rows.blocks():
+                q[start : start + len(block)] = centre_on(block, self.mean)[:, :-1] @ self.rough[1:]
+                start += len(block)
+            q[:, :first] = roots[:, None] * self.rough[0, :first]
+        return q if self.polish is None else q @ self.polish
+
+    def polished(self, root: Floats) -> Floats:
+        return root if self.polish is None else self.polish @ root
+
+
+@dataclass(frozen=True)
+class Orthonormal:
+    """The coordinates, and the way from a covariance in them back to the terms."""
+
     prepared: Prepared
     problem: Problem
     factor: Factor
-    q: Floats
-    rough: Floats
-    polish: Floats
+    coordinates: Coordinates
 
     def spread(self, root: Floats) -> Spread:
-        """The spread of the fit, given a root of the covariance of its coordinates in `q`."""
-        return Spread(self.problem.centre, self.rough @ (self.polish @ root))
+        """The spread of the fit, given a root of the covariance of its coordinates."""
+        return Spread(self.problem.centre, self.coordinates.rough @ self.coordinates.polished(root))
 
     def standard_errors(self, root: Floats) -> Floats:
         """Those of the intercept and the raw terms; NaN where the data do not determine one."""
-        raw = self.prepared.raw_coefficients(self.problem.centre, self.rough)
-        errors = np.linalg.norm(raw @ (self.polish @ root), axis=1)
+        raw = self.prepared.raw_coefficients(self.problem.centre, self.coordinates.rough)
+        errors = np.linalg.norm(raw @ self.coordinates.polished(root), axis=1)
         return np.where(self._undetermined(), np.nan, errors)
-
-    def constant(self) -> Floats | None:
-        """The coordinates of the unit constant column, if the design spans it."""
-        direction = np.sqrt(self.problem.rows.row_weights() / self.problem.weight) @ self.q
-        return direction if direction @ direction > 1 - 1e-12 else None
-
-    def wald(self, coordinates: Floats, root: Floats) -> tuple[float, int]:
-        """The F statistic against a constant fit, and its numerator's degrees of freedom."""
-        constant = self.constant()
-        tested = np.eye(len(coordinates)) if constant is None else null_space(constant[None])
-        count = tested.shape[1]
-        if not count or not np.isfinite(root).all():
-            return np.nan, count
-        scaled, _, rank, _ = np.linalg.lstsq(tested.T @ root, tested.T @ coordinates, rcond=1e-7)
-        return (float(scaled @ scaled) / count if rank == count else np.nan), count
 
     def _undetermined(self) -> Mask:
         """Which raw coefficients move along a direction that leaves the fitted values alone."""
@@ -72,8 +95,8 @@ class Orthonormal:
         return undetermined
 
 
-def orthonormalise(prepared: Prepared) -> Orthonormal:
-    problem = prepared.problem()
+def orthonormalise(training: Training) -> Orthonormal:
+    problem = training.problem
     factor, rows, first = factorise(problem), problem.rows, int(problem.intercept)
     rank = len(factor.kept)
     rough = np.zeros((rows.width + 1, first + rank))
@@ -82,62 +105,86 @@ def orthonormalise(prepared: Prepared) -> Orthonormal:
         rough[factor.kept + 1, first:] = inverse / problem.norms[factor.kept, None]
     rough[0] = -problem.centre_low @ rough[1:]
     rough[0, :first] = problem.weight**-0.5
-    roots = np.sqrt(rows.row_weights())
-    q = np.empty((len(rows), first + rank))
-    if factor.condition > _PLAIN_LIMIT:
-        targetless = replace(rows, y=np.zeros(len(rows.y)))
-        for k, column in enumerate(rough.T):
-            pair = np.array([-column, np.zeros(len(column))])
-            q[:, k] = (
-                roots * exact_residuals(targetless, prepared.low_parts, problem.centre, pair)[0]
-            )
-    else:
-        start = 0
-        for block in rows.blocks():
-            q[start : start + len(block)] = centre_on(block, problem.mean)[:, :-1] @ rough[1:]
-            start += len(block)
-        q[:, :first] = roots[:, None] * rough[0, :first]
-    polish = np.linalg.inv(np.linalg.cholesky(q.T @ q, upper=True))
-    return Orthonormal(prepared, problem, factor, q @ polish, rough, polish)
+    found = Coordinates(problem.mean, problem.intercept, factor.condition > _PLAIN_LIMIT, rough)
+    if factor.error > TOLERANCE or len(rows) * rows.width <= CELLS_TOO_FEW_TO_COST:
+        gram = training.run(partial(_gram, found), add)
+        found = replace(found, polish=np.linalg.inv(np.linalg.cholesky(gram, upper=True)))
+    return Orthonormal(training.prepared, problem, factor, found)
+
+
+def _gram(coordinates: Coordinates, batch: Batch) -> Floats:
+    q = coordinates(batch)
+    return q.T @ q
 
 
 @dataclass(frozen=True)
-class Meat:
-    """A root of the covariance of the scores' sum, its degrees of freedom and what it is."""
+class ErrorOptions:
+    """The kind of standard errors that a summary is asked for, and the level of its intervals."""
 
+    errors: str = "robust"
+    level: float = 0.95
+    frequencies: bool = False
+    lags: int | None = None
+
+    @property
+    def units(self) -> Units:
+        return cast(Units, self.errors) if self.errors in ("cluster", "serial") else None
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """A `root` of the covariance of a fit's coordinates, its degrees of freedom and what it is."""
+
+    basis: Orthonormal
     root: Floats
     freedom: float
     description: str
 
+    def columns(self, estimates: Floats, level: float) -> dict[str, Floats]:
+        """Standard errors, t, two-sided p and the ends of confidence intervals."""
+        errors = self.basis.standard_errors(self.root)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            t = estimates / errors
+        margin = stdtrit(self.freedom, (1 + level) / 2) * errors
+        tests = {"std_error": errors, "t": t, "p_value": 2 * stdtr(self.freedom, -np.abs(t))}
+        return tests | {"lower": estimates - margin, "upper": estimates + margin}
 
-def independent_meat(scores: Floats, freedom: float, description: str) -> Meat:
-    values, vectors = np.linalg.eigh(scores.T @ scores)
-    return Meat(vectors * np.sqrt(np.maximum(values, 0.0)), freedom, description)
-
-
-def clustered_meat(scores: Floats, groups: Indices | None, count: float, freedom: float) -> Meat:
-    """With the usual small-sample factor G/(G − 1)·(n − 1)/(n − k)."""
-    if groups is None:
-        raise InputError('errors="cluster" needs groups=, with a label for each training row.')
-    codes = np.unique(groups, return_inverse=True)[1]
-    size = int(codes.max()) + 1
-    if size < 2:
-        raise InputError("Clustered errors need at least two groups.")
-    sums = np.zeros((size, scores.shape[1]))
-    np.add.at(sums, codes, scores)
-    sums *= (size / (size - 1) * (count - 1) / freedom) ** 0.5
-    return independent_meat(sums, size - 1, f"clustered in {size:,} groups")
+    def sentence(self, level: float) -> str:
+        return f"Standard errors are {self.description}; intervals are {100 * level:g}%."
 
 
-def serial_meat(scores: Floats, lags: int | None, freedom: float) -> Meat:
-    """Newey and West's estimate. Bartlett's weights are those of moving sums of `lags` + 1 rows."""
-    if lags is None:
-        lags = _andrews_lags(scores)
-    elif not 0 <= lags < len(scores):
-        raise InputError(f"lags={lags!r} is not allowed. Give a whole number below {len(scores)}.")
+def square_root(matrix: Floats) -> Floats:
+    values, vectors = np.linalg.eigh(matrix)
+    return vectors * np.sqrt(np.maximum(values, 0.0))
+
+
+def dependent_scores(
+    basis: Orthonormal, sums: dict[str, Any], options: ErrorOptions, count: float, freedom: float
+) -> Covariance:
+    """The covariance of the scores' total, from their sums by cluster or along the rows."""
+    scores, rows = sums["scores"].sums, len(basis.problem.rows)
+    if options.errors == "cluster":
+        if (size := len(scores)) < 2:
+            raise InputError("Clustered errors need at least two groups.")
+        scores = scores * (size / (size - 1) * (count - 1) / freedom) ** 0.5
+        freedom, text = size - 1, f"clustered in {size:,} groups"
+    else:
+        if options.lags is not None and not 0 <= options.lags < rows:
+            raise InputError(
+                f"lags={options.lags!r} is not allowed. Give a whole number below {rows}."
+            )
+        block = rows / len(scores)  # A large table's neighbours are summed in blocks.
+        lags = _andrews_lags(scores) if options.lags is None else int(options.lags / block)
+        freedom = freedom if block == 1 else len(scores) - 1
+        text = f"robust to serial correlation over {round((lags + 1) * block) - 1} lags"
+        scores = _moving_sums(scores, lags)
+    return Covariance(basis, square_root(scores.T @ scores), freedom, text)
+
+
+def _moving_sums(scores: Floats, lags: int) -> Floats:
+    """Newey and West's estimate: Bartlett's weights are those of sums of `lags` + 1 rows."""
     sums = np.cumsum(np.pad(scores, ((lags + 1, lags), (0, 0))), axis=0)
-    windows = (sums[lags + 1 :] - sums[: -lags - 1]) / (lags + 1) ** 0.5
-    return independent_meat(windows, freedom, f"robust to serial correlation over {lags} lags")
+    return (sums[lags + 1 :] - sums[: -lags - 1]) / (lags + 1) ** 0.5
 
 
 def _andrews_lags(scores: Floats) -> int:

@@ -1,21 +1,25 @@
-"""Standard errors, tests and influence for least squares."""
+"""Standard errors, tests and influence for least squares, from one pass over the rows."""
 
 from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
+from scipy.linalg import null_space
 from scipy.special import fdtrc
 
-from leastwise.features.prepared import Prepared
-from leastwise.linalg.arrays import Floats, Indices
-from leastwise.linalg.moments import column_moments
+from leastwise.linalg.arrays import Floats
+from leastwise.linalg.batches import Batch, KeyedSums, add_by_name
+from leastwise.linalg.moments import target_moments
 from leastwise.solvers.least_squares import LeastSquaresFit, exact_residuals
+from leastwise.training import Training
 from leastwise.uncertainty.covariance import (
-    Meat,
-    Orthonormal,
-    clustered_meat,
-    independent_meat,
+    Coordinates,
+    Covariance,
+    ErrorOptions,
+    dependent_scores,
     orthonormalise,
-    serial_meat,
+    square_root,
 )
 
 # A row with less slack than this is fitted exactly whatever its target.
@@ -23,87 +27,83 @@ _SMALLEST_SLACK = 1e-10
 
 
 @dataclass(frozen=True)
+class _Influence:
+    """The number, residual, weighted residual and leverage of the `most` influential rows."""
+
+    columns: Floats
+    most: int
+
+    def trimmed(self) -> "_Influence":
+        *_, weighted, leverage = self.columns
+        if len(leverage) <= self.most:
+            return self
+        cook = weighted**2 * leverage / np.maximum(1 - leverage, _SMALLEST_SLACK) ** 2
+        return _Influence(self.columns[:, np.sort(np.argsort(-cook)[: self.most])], self.most)
+
+    def __add__(self, other: "_Influence") -> "_Influence":
+        return _Influence(np.hstack([self.columns, other.columns]), self.most).trimmed()
+
+
 class Inference:
-    """`copies` is how many observations each row stands for: 1, or its weight as a frequency."""
+    """What the residuals say of a fit. With frequencies, a weight counts as that many rows."""
 
-    basis: Orthonormal
-    residuals: Floats
-    weights: Floats
-    copies: Floats
+    def __init__(self, training: Training, fit: LeastSquaresFit, options: ErrorOptions) -> None:
+        self.training, self.basis = training, orthonormalise(training)
+        self.rank = self.basis.coordinates.rank
+        self.count = float(training.problem.weight if options.frequencies else len(training))
+        # n − k; NaN where nothing is left to estimate the noise from.
+        self.freedom = self.count - self.rank if self.count > self.rank else np.nan
+        if np.isnan(self.freedom):
+            options = ErrorOptions("classical", frequencies=options.frequencies)
+        self.options, self.origin = options, float(training.prepared.rows.targets().mean())
+        shared = self.basis.coordinates, fit, options, self.origin, len(training.prepared.rows)
+        self.sums = training.run(partial(_sums, *shared), add_by_name, options.units)
+        self.variance = float(self.sums["squares"]) / self.freedom
 
-    @classmethod
-    def of(cls, prepared: Prepared, fit: LeastSquaresFit, frequencies: bool) -> "Inference":
-        residuals = exact_residuals(prepared.rows, prepared.low_parts, fit.centre, fit.solution)[0]
-        weights = prepared.rows.row_weights()
-        copies = weights if frequencies else np.ones(len(weights))
-        return cls(orthonormalise(prepared), residuals, weights, copies)
+    @cached_property
+    def covariance(self) -> Covariance:
+        if self.options.units:
+            return dependent_scores(self.basis, self.sums, self.options, self.count, self.freedom)
+        if self.options.errors == "classical":
+            root, text = np.eye(self.rank) * self.variance**0.5, "classical"
+        else:  # A row that is fitted exactly says nothing of its noise, so it gets the pooled one.
+            root = square_root(self.sums["meat"] + self.variance * self.sums["exact"])
+            text = "robust to uneven noise (HC3)"
+        return Covariance(self.basis, root, self.freedom, text)
 
-    @property
-    def rank(self) -> int:
-        return self.basis.q.shape[1]
+    @cached_property
+    def constant(self) -> Floats | None:
+        """The coordinates of the unit constant column, if the design spans it."""
+        direction = self.sums["ones"] / self.training.problem.weight**0.5
+        return direction if direction @ direction > 1 - 1e-11 else None
 
-    @property
-    def freedom(self) -> float:
-        """n − k; NaN where nothing is left to estimate the noise from."""
-        left = float(self.copies.sum()) - self.rank
-        return left if left > 0 else np.nan
-
-    @property
-    def squares(self) -> float:
-        return float(self.weights @ self.residuals**2)
-
-    @property
-    def variance(self) -> float:
-        return self.squares / self.freedom
-
-    def leverage(self) -> Floats:
-        """That of one observation of each row."""
-        return np.einsum("ij,ij->i", self.basis.q, self.basis.q) / self.copies
-
-    def meat(self, errors: str, groups: Indices | None = None, lags: int | None = None) -> Meat:
-        if errors == "classical" or np.isnan(self.freedom):
-            return Meat(np.eye(self.rank) * self.variance**0.5, self.freedom, "classical")
-        if errors == "robust":
-            slack = 1 - self.leverage()
-            held_out = self.residuals * np.sqrt(self.weights / self.copies)
-            held_out /= np.maximum(slack, _SMALLEST_SLACK)
-            # Such a row's residual says nothing of its noise, so it gets the pooled one.
-            held_out[slack < _SMALLEST_SLACK] = self.variance**0.5
-            scores = self.basis.q * held_out[:, None]
-            return independent_meat(scores, self.freedom, "robust to uneven noise (HC3)")
-        scores = self.basis.q * (np.sqrt(self.weights) * self.residuals)[:, None]
-        if errors == "cluster":
-            return clustered_meat(scores, groups, float(self.copies.sum()), self.freedom)
-        return serial_meat(scores, lags, self.freedom)
-
-    def statistics(self, meat: Meat) -> dict[str, float]:
-        targets = self.basis.problem.rows.targets()
-        centred = self.basis.constant() is not None
-        if centred:
-            targets = targets - targets[self.weights.argmax()]
-            targets -= np.average(targets, weights=self.weights)
-        total, count = float(self.weights @ targets**2), float(self.copies.sum())
-        unexplained = self.squares / total if total else np.nan
-        f, tested = self.basis.wald((np.sqrt(self.weights) * targets) @ self.basis.q, meat.root)
+    def statistics(self) -> dict[str, float]:
+        target, centred = self.sums["target"], self.constant is not None
+        total = float((target.scatter if centred else target.about(target.mean.zeroed()))[0, 0])
+        unexplained = float(self.sums["squares"]) / total if total else np.nan
+        f, tested = self._wald(
+            self.sums["fitted"] + (not centred) * self.origin * self.sums["ones"]
+        )
         return {
-            "n": count,
+            "n": self.count,
             "rank": self.rank,
-            "df_residual": count - self.rank,
+            "df_residual": self.count - self.rank,
             "residual_sd": self.variance**0.5,
             "r2": 1 - unexplained,
-            "adjusted_r2": 1 - unexplained * (count - centred) / self.freedom,
+            "adjusted_r2": 1 - unexplained * (self.count - centred) / self.freedom,
             "f": f,
-            "f_p_value": float(fdtrc(tested, meat.freedom, f)),
+            "f_p_value": float(fdtrc(tested, self.covariance.freedom, f)),
         }
 
-    def influence(self) -> dict[str, Floats]:
-        leverage = self.leverage()
+    def influence(self) -> dict[str, Any]:
+        numbers, residuals, weighted, leverage = self.sums["influence"].columns
         slack = np.where(1 - leverage < _SMALLEST_SLACK, np.nan, 1 - leverage)
         with np.errstate(divide="ignore", invalid="ignore"):
-            scaled = self.residuals * np.sqrt(self.weights / self.copies / (self.variance * slack))
+            scaled = weighted / np.sqrt(self.variance * slack)
             cook = scaled**2 * leverage / (slack * self.rank)
         return {
-            "residual": self.residuals,
+            "row": numbers.astype(np.intp),
+            "residual": residuals,
             "standardized_residual": scaled,
             "leverage": leverage,
             "cooks_distance": cook,
@@ -111,16 +111,50 @@ class Inference:
 
     def inflation(self) -> Floats:
         """How many times collinearity multiplies each term's variance; NaN for the intercept."""
-        prepared, constant = self.basis.prepared, self.basis.constant()
-        mean, spread = (moment[:-1] for moment in column_moments(prepared.raw_rows()))
+        prepared, weight = self.training.prepared, self.training.problem.weight
+        mean, spread = (moment[:-1] for moment in self.training.raw_moments)
         size = spread if prepared.intercept else np.hypot(mean, spread)
-        if constant is not None and not prepared.intercept:
+        if self.constant is not None and not prepared.intercept:
             # A term is measured about its mean only if the other terms make up the constant.
-            ones = self.basis.spread(constant[:, None] * self.basis.problem.weight**0.5)
+            ones = self.basis.spread(self.constant[:, None] * weight**0.5)
             parts = prepared.raw_coefficients(ones.centre, ones.loadings)[1:, 0]
             size = np.where((np.abs(parts) * size > 1e-6) & (spread > 0), size, spread)
         unit_errors = self.basis.standard_errors(np.eye(self.rank))[1:]
-        inflation = (
-            unit_errors * np.where(size > 0, size, np.nan)
-        ) ** 2 * self.basis.problem.weight
-        return np.r_[np.nan, inflation]
+        return np.r_[np.nan, (unit_errors * np.where(size > 0, size, np.nan)) ** 2 * weight]
+
+    def _wald(self, coordinates: Floats) -> tuple[float, int]:
+        """The F statistic against a constant fit, and its numerator's degrees of freedom."""
+        tested = np.eye(self.rank) if self.constant is None else null_space(self.constant[None])
+        count, root = tested.shape[1], self.covariance.root
+        if not count or not np.isfinite(root).all():
+            return np.nan, count
+        scaled, _, rank, _ = np.linalg.lstsq(tested.T @ root, tested.T @ coordinates, rcond=1e-7)
+        return (float(scaled @ scaled) / count if rank == count else np.nan), count
+
+
+def _sums(
+    coordinates: Coordinates,
+    fit: LeastSquaresFit,
+    options: ErrorOptions,
+    origin: float,
+    most_rows: int,
+    batch: Batch,
+) -> dict[str, Any]:
+    q, y, weights = coordinates(batch), batch.rows.targets(), batch.rows.row_weights()
+    residuals = exact_residuals(batch.rows, batch.low, fit.centre, fit.solution)[0]
+    roots, leverage = np.sqrt(weights), np.einsum("ij,ij->i", q, q)
+    weighted = residuals if options.frequencies else roots * residuals
+    if options.frequencies:
+        leverage /= weights
+    rows = _Influence(np.array([batch.numbers, residuals, weighted, leverage]), most_rows)
+    sums = {"squares": weights @ residuals**2, "ones": roots @ q, "influence": rows.trimmed()}
+    sums |= {"target": target_moments(y, weights), "fitted": (roots * (y - origin)) @ q}
+    if options.units:
+        q *= (roots * residuals)[:, None]
+        sums["scores"] = KeyedSums(batch.labels, q).reduced()
+    elif options.errors == "robust":
+        exact = 1 - leverage < _SMALLEST_SLACK
+        sums["exact"] = q[exact].T @ q[exact]
+        q *= np.where(exact, 0.0, weighted / np.maximum(1 - leverage, _SMALLEST_SLACK))[:, None]
+        sums["meat"] = q.T @ q
+    return sums

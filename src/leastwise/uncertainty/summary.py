@@ -5,11 +5,8 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any
 
-import numpy as np
 import polars as pl
-from scipy.special import stdtr, stdtrit
 
-from leastwise.linalg.arrays import Floats
 from leastwise.text import number, printable
 
 INTERCEPT = "(intercept)"
@@ -73,22 +70,6 @@ class Summary:
 def tidy(**columns: Any) -> pl.DataFrame:
     """A frame in which NaN is null."""
     return pl.DataFrame(columns).fill_nan(None)
-
-
-def inference_columns(
-    estimates: Floats, errors: Floats, freedom: float, level: float
-) -> dict[str, Floats]:
-    """Standard errors, t, two-sided p and the ends of confidence intervals."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        t = estimates / errors
-    margin = stdtrit(freedom, (1 + level) / 2) * errors
-    return {
-        "std_error": errors,
-        "t": t,
-        "p_value": 2 * stdtr(freedom, -np.abs(t)),
-        "lower": estimates - margin,
-        "upper": estimates + margin,
-    }
 
 
 def _cells(frame: pl.DataFrame) -> list[list[str]]:

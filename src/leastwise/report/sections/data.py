@@ -5,6 +5,10 @@ from typing import Any, get_args
 import numpy as np
 import polars as pl
 
+from leastwise.columns.describe import describe_columns
+from leastwise.columns.labelled import Labelled
+from leastwise.diagnostics.shared import quantity, running_mean, target_by_level
+from leastwise.io.plan import ColumnPlan, Role
 from leastwise.linalg.arrays import Floats
 from leastwise.report import scales
 from leastwise.report.blocks import (
@@ -15,12 +19,11 @@ from leastwise.report.blocks import (
     Gallery,
     Heading,
     Section,
-    Table,
+    TableBlock,
     folded_after,
 )
 from leastwise.report.charts import Chart, histogram
 from leastwise.report.sections.wording import (
-    capital,
     figure,
     level_name,
     measured,
@@ -28,12 +31,8 @@ from leastwise.report.sections.wording import (
     sample_note,
     short,
 )
-from leastwise.tables.describe import describe_columns
-from leastwise.tables.plan import ColumnPlan, Role
-from leastwise.text import counted, listing
-from leastwise.workflow.data import Labelled
-from leastwise.workflow.diagnostics.inputs import quantity, running_mean, target_by_level
-from leastwise.workflow.outcome import Outcome
+from leastwise.selection.outcome import Outcome
+from leastwise.text import capital, counted, listing
 
 _MOST_INPUTS, _SHOWN, _MOST_LEVELS = 119, 15, 8
 _POINTS_IN_ALL, _MOST_POINTS = 60_000, 1000
@@ -48,11 +47,8 @@ def section(outcome: Outcome, inputs: list[str]) -> Section:
     summary = describe_columns(sample.frame, ColumnPlan(target, columns))
     own = summary.row(0, named=True)
     low, median, high = (measured(own[key], own["sd"]) for key in ("min", "median", "max"))
-    spread = (
-        f"runs from {low} to {high}, with a median of {median}"
-        if np.ptp(sample.y)
-        else f"is always {low}"
-    )
+    spread = f"runs from {low} to {high}, with a median of {median}"
+    spread = spread if np.ptp(sample.y) else f"is always {low}"
     text = f"{quoted([target])} {spread}."
     gaps = [name for name in inputs if sample.frame.get_column(name).has_nulls()]
     text += f" Cells are missing in {quoted(gaps, 4)}." if gaps else " No input has a missing cell."
@@ -87,7 +83,7 @@ def decisions(outcome: Outcome) -> Section:
     columns, roles = outcome.sample.plan.columns, get_args(Role)
     groups: dict[tuple[str, str], list[str]] = {}
     for column in sorted(columns, key=lambda column: roles.index(column.role)):
-        groups.setdefault((column.role, column.reason), []).append(short(column.name))
+        groups.setdefault((column.role, str(column.reason)), []).append(short(column.name))
     rows: list[list[Cell | str]] = [
         [Cell(capital(role), short(reason, 300)), listing(names, _MOST_NAMES)]
         for (role, reason), names in list(groups.items())[:_MOST_DECISIONS]
@@ -100,7 +96,7 @@ def decisions(outcome: Outcome) -> Section:
     )
     if len(rows) < len(groups):
         text += f" Only {len(rows)} of {len(groups):,} decisions are listed; --json has them all."
-    table = Table(["Role, and why", "Columns"], "tt", rows)
+    table = TableBlock(["Role, and why", "Columns"], "tt", rows)
     return Section(
         "Columns", "How each column was read", [text, *folded_after(table, 20, "decisions")]
     )
@@ -142,7 +138,7 @@ def _against_target(sample: Labelled, name: str, y: scales.Scale, points: int) -
     return chart.cloud(*known_points(sample, name, points)).line(trend["x"], trend["y"])
 
 
-def _summary_table(summary: pl.DataFrame) -> Table:
+def _summary_table(summary: pl.DataFrame) -> TableBlock:
     rows: list[list[str | Cell]] = []
     for row in summary.iter_rows(named=True):
         detail, numbers = "target" * (row["role"] == "target"), [""] * 4
@@ -158,4 +154,4 @@ def _summary_table(summary: pl.DataFrame) -> Table:
         correlation = "" if follows is None else f"{follows:z.2f}".replace("-", "−")
         rows.append([Cell(short(row["column"]), detail), *counts, *numbers, correlation])
     header = ["Column", "Missing", "Distinct", "Least", "Median", "Most", "SD", "Rank correlation"]
-    return Table(header, "t" + "n" * 7, rows)
+    return TableBlock(header, "t" + "n" * 7, rows)

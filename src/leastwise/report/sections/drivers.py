@@ -3,6 +3,9 @@
 import numpy as np
 import polars as pl
 
+from leastwise.diagnostics.coefficients import coefficients
+from leastwise.diagnostics.effects import MOST_LEVELS, effects
+from leastwise.diagnostics.importance import MOST_INPUTS
 from leastwise.report import scales
 from leastwise.report.blocks import (
     Aside,
@@ -11,25 +14,16 @@ from leastwise.report.blocks import (
     Gallery,
     Heading,
     Section,
-    Table,
+    TableBlock,
     folded_after,
 )
 from leastwise.report.charts import Chart
 from leastwise.report.sections.data import known_points, scale_of
 from leastwise.report.sections.one_input import method_blocks
-from leastwise.report.sections.wording import (
-    figure,
-    level_name,
-    quoted,
-    sample_note,
-    short,
-)
+from leastwise.report.sections.wording import figure, level_name, quoted, sample_note, short
 from leastwise.report.style import BLUE, ORANGE, RULE
-from leastwise.text import counted
-from leastwise.workflow.diagnostics.coefficients import coefficients
-from leastwise.workflow.diagnostics.effects import MOST_LEVELS, effects
-from leastwise.workflow.diagnostics.importance import MOST_INPUTS
-from leastwise.workflow.outcome import MAP_NAMES, Outcome
+from leastwise.selection.outcome import Outcome
+from leastwise.text import capital, counted
 
 _SHOWN, _MOST_TERMS, _MOST_EFFECTS = 12, 200, 9
 
@@ -38,8 +32,8 @@ def section(outcome: Outcome, reliance: pl.DataFrame) -> Section:
     """`reliance` is the table of importance."""
     inputs = outcome.sample.plan.inputs
     blocks = method_blocks(outcome) if len(inputs) == 1 else []
-    if outcome.best.method == "mean":
-        value = outcome.best.predictor.predict(outcome.best.predictor.guard.low[None])[0]
+    if not outcome.beats_the_mean:
+        value = outcome.best.predictor.predict(outcome.best.predictor.box.low[None])[0]
         blocks.insert(0, f"No input does: the model predicts {figure(value, 6)} for every row.")
     else:
         leaned_on = reliance.filter(pl.col("rise") > 0)["input"].to_list()
@@ -50,12 +44,12 @@ def section(outcome: Outcome, reliance: pl.DataFrame) -> Section:
 
 
 def _coefficients(outcome: Outcome) -> list[Block]:
-    best, table = outcome.best, coefficients(outcome)
+    best, spec, table = outcome.best, outcome.winner.specification, coefficients(outcome)
     if table is None:
         reason = (
-            "Local regression fits a new line at every row, so its coefficients vary."
-            if best.method == "local"
-            else f"The coefficients of {MAP_NAMES[best.features]} mean nothing one at a time."
+            f"{capital(spec.method.label)} has no one set of coefficients."
+            if spec.method.nonparametric
+            else f"The coefficients of {spec.map.label} mean nothing one at a time."
         )
         return [Aside(f"{reason} The effect curves below show what the model has learned.")]
     target = quoted([str(outcome.sample.plan.target)])
@@ -86,21 +80,17 @@ def _coefficients(outcome: Outcome) -> list[Block]:
     ]
     if best.log_target:
         notes.append("On the log scale, 0.01 is a change of about 1%.")
-    if (factor := best.predictor.factor) != 1:
+    if (factor := best.predictor.target.factor) != 1:
         notes.append(f"A prediction is the sum's exponential times {figure(factor)}.")
     if any(len(levels.neutral) > 2 for levels in best.predictor.encoder.categories):
         notes.append("Among a category's levels, only the differences matter.")
-    if best.method in ("ridge", "lasso"):
+    if spec.method.shrinks:
         notes.append("The penalty pulls coefficients toward zero, so they carry no intervals.")
     elif intervals:
         notes.append("The intervals do not allow for the search that chose this model.")
-    listed = Table(header, "t" + "n" * (len(header) - 2) + "b", rows)
-    return [
-        Heading("Coefficients"),
-        text,
-        *folded_after(listed, _SHOWN, "terms"),
-        Aside(" ".join(notes)),
-    ]
+    listed = TableBlock(header, "t" + "n" * (len(header) - 2) + "b", rows)
+    folded = folded_after(listed, _SHOWN, "terms")
+    return [Heading("Coefficients"), text, *folded, Aside(" ".join(notes))]
 
 
 def _importance(outcome: Outcome, reliance: pl.DataFrame) -> list[Block]:
@@ -140,13 +130,9 @@ def _importance(outcome: Outcome, reliance: pl.DataFrame) -> list[Block]:
             f" Only the {MOST_INPUTS} inputs that follow the predictions most closely were tried, "
             f"and {untried:,} were not."
         )
-    table = Table(["Input", f"Rise in {name}", ""], "tnb", rows)
-    return [
-        Heading("Importance"),
-        text,
-        *(folded_after(table, _SHOWN, "inputs") if rows else []),
-        Aside(note),
-    ]
+    table = TableBlock(["Input", f"Rise in {name}", ""], "tnb", rows)
+    folded = folded_after(table, _SHOWN, "inputs") if rows else []
+    return [Heading("Importance"), text, *folded, Aside(note)]
 
 
 def _effects(outcome: Outcome, names: list[str]) -> list[Block]:
@@ -159,31 +145,20 @@ def _effects(outcome: Outcome, names: list[str]) -> list[Block]:
     parts = table.partition_by("input", maintain_order=True)
     charts = [_effect_chart(outcome, part, shared) for part in parts]
     which = f"the {len(charts)} most important inputs" if len(plan.inputs) > len(charts) > 1 else ""
-    text = (
-        f"How the predicted {quoted([str(plan.target)])} departs from its average as "
-        + (
-            "the input changes."
-            if len(plan.inputs) == 1
-            else "one input changes and the others stay as they are."
-        )
-        + (f" These are {which}, on one scale." if which else "")
-    )
-    note = (
-        "Bands span the curves of the folds' models."
-        if outcome.scheme.name == "forward"
-        else "Bands are ± two standard errors, from how the folds' models differ."
-    )
+    alone = len(plan.inputs) == 1
+    change = "the input changes" if alone else "one input changes and the others stay as they are"
+    text = f"How the predicted {quoted([str(plan.target)])} departs from its average as {change}."
+    text += f" These are {which}, on one scale." if which else ""
+    note = "Bands are ± two standard errors, from how the folds' models differ."
+    if outcome.scheme.rule.forward:
+        note = "Bands span the curves of the folds' models."
     note += " They show how steady the fit is, not whether it is the right kind of model."
     if table["value"].count():
         note += " Strokes along the bottom show where the rows lie."
     if table["level"].count() and any(len(p) == MOST_LEVELS and p["level"].count() for p in parts):
         note += f" A category shows at most its {MOST_LEVELS} commonest levels."
-    return [
-        Heading("Effects"),
-        text,
-        Gallery(charts, "large" if len(charts) < 3 else "medium"),
-        Aside(note),
-    ]
+    size = "large" if len(charts) < 3 else "medium"
+    return [Heading("Effects"), text, Gallery(charts, size), Aside(note)]
 
 
 def _effect_chart(outcome: Outcome, table: pl.DataFrame, shared: scales.Scale) -> Chart:

@@ -4,28 +4,16 @@ import numpy as np
 import polars as pl
 
 from leastwise import metrics
+from leastwise.diagnostics.held_out import coverage, cross_fitted, is_exact, worst_rows
+from leastwise.diagnostics.shared import running_mean, spaced
+from leastwise.io.cells import as_text
+from leastwise.io.table import column_of
 from leastwise.report import scales
-from leastwise.report.blocks import Aside, Bar, Block, Cell, Gallery, Heading, Section, Table
+from leastwise.report.blocks import Aside, Bar, Block, Cell, Gallery, Heading, Section, TableBlock
 from leastwise.report.charts import Chart, histogram
-from leastwise.report.sections.wording import (
-    figure,
-    measured,
-    percentage,
-    sample_note,
-    short,
-)
+from leastwise.report.sections.wording import figure, measured, percentage, sample_note, short
 from leastwise.report.style import BLUE, ORANGE, SKY, VERMILION
-from leastwise.tables.cells import as_text
-from leastwise.tables.table import column_of
-from leastwise.workflow.diagnostics.held_out import (
-    coverage,
-    cross_fitted,
-    is_exact,
-    worst_rows,
-)
-from leastwise.workflow.diagnostics.inputs import running_mean
-from leastwise.workflow.diagnostics.shared import spaced
-from leastwise.workflow.outcome import Outcome
+from leastwise.selection.outcome import Outcome
 
 _MOST_POINTS, _WORST, _CONTEXT = 2000, 10, 3
 _SURE_ERRORS = 2.5  # Several parts are looked at, so two would often flag one by chance.
@@ -37,11 +25,8 @@ def section(outcome: Outcome, rows: pl.DataFrame, inputs: list[str]) -> Section:
         blocks: list[Block] = [f"All {len(rows):,} held-out predictions are exact, to rounding."]
     else:
         worst = worst_rows(rows, min(_WORST, max(len(rows) // 3, 1)))
-        blocks = [
-            *_residuals(outcome, rows, worst),
-            *_coverage(outcome, rows),
-            *_worst(outcome, rows, worst, inputs),
-        ]
+        blocks = _residuals(outcome, rows, worst) + _coverage(outcome, rows)
+        blocks += _worst(outcome, rows, worst, inputs)
     return Section("Errors", "Where it goes wrong", [*blocks, *sample_note(outcome)])
 
 
@@ -89,7 +74,7 @@ def _residuals(outcome: Outcome, rows: pl.DataFrame, worst: pl.DataFrame) -> lis
         chart.cloud(shown[column], shown["residual"]).level(0)
         return chart.line(trend["x"], trend["y"], BLUE, "running mean")
 
-    if outcome.best.method != "mean":
+    if outcome.beats_the_mean:
         charts.append(
             residuals_along("predicted", "Residuals by prediction", f"predicted {target}")
         )
@@ -106,7 +91,8 @@ def _residuals(outcome: Outcome, rows: pl.DataFrame, worst: pl.DataFrame) -> lis
 
 
 def _coverage(outcome: Outcome, rows: pl.DataFrame) -> list[Block]:
-    table, level, spread = coverage(outcome, rows), outcome.options.level, outcome.contest.unit
+    table, level = coverage(outcome, rows), outcome.options.level
+    spread = outcome.selection.scores.unit
     lines: list[list[str | Cell | Bar]] = []
     low = []
     for place, row in enumerate(table.iter_rows(named=True)):
@@ -138,13 +124,13 @@ def _coverage(outcome: Outcome, rows: pl.DataFrame) -> list[Block]:
         "dotted line is the aim, and whiskers are ± one standard error."
     )
     header = ["Prediction", "Share inside the interval", "Covered", "Rows", "Mean width"]
-    return [Heading("Intervals"), text, Table(header, "tbnnn", lines), Aside(note)]
+    return [Heading("Intervals"), text, TableBlock(header, "tbnnn", lines), Aside(note)]
 
 
 def _worst(
     outcome: Outcome, rows: pl.DataFrame, worst: pl.DataFrame, inputs: list[str]
 ) -> list[Block]:
-    sample, plan, spread = outcome.sample, outcome.sample.plan, outcome.contest.unit
+    sample, plan, spread = outcome.sample, outcome.sample.plan, outcome.selection.scores.unit
     squared = outcome.options.metric == "rmse"
     part, whole = (
         table["weight"].to_numpy() @ np.abs(table["residual"].to_numpy() / spread) ** (1 + squared)
@@ -171,15 +157,10 @@ def _worst(
         lines.append(
             [Cell(f"Row {row['row']:,}", detail), actual, predicted, error, f"{lower} to {upper}"]
         )
-    header = [
-        "Row",
-        "Actual",
-        "Predicted",
-        "Residual",
-        f"{percentage(outcome.options.level)} interval",
-    ]
+    interval = f"{percentage(outcome.options.level)} interval"
+    header = ["Row", "Actual", "Predicted", "Residual", interval]
     note = "Row 1 is the first row of data, below any header."
-    return [Heading("The worst rows"), text, Table(header, "tnnnn", lines), Aside(note)]
+    return [Heading("The worst rows"), text, TableBlock(header, "tnnnn", lines), Aside(note)]
 
 
 def _texts(values: pl.Series, numbers: bool) -> list[str]:

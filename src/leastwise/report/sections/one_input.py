@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from leastwise.diagnostics.refits import method_curves
+from leastwise.diagnostics.shared import levels_of, spaced
 from leastwise.report import scales
 from leastwise.report.blocks import Block, Gallery, Heading
 from leastwise.report.charts import Chart
@@ -12,17 +14,14 @@ from leastwise.report.sections.data import known_points, scale_of
 from leastwise.report.sections.wording import (
     figure,
     level_name,
+    method_colour,
     method_name,
     percentage,
     quoted,
     short,
     variant,
 )
-from leastwise.report.style import METHOD_LOOKS
-from leastwise.workflow.diagnostics.inputs import levels_of
-from leastwise.workflow.diagnostics.refits import method_curves
-from leastwise.workflow.diagnostics.shared import spaced
-from leastwise.workflow.outcome import Outcome
+from leastwise.selection.outcome import Outcome
 
 _MOST_POINTS = 1500
 
@@ -51,7 +50,7 @@ def _chart(
     outcome: Outcome, curve: pl.DataFrame, row: dict[str, Any], target: scales.Scale
 ) -> Chart:
     sample, metric, (name,) = outcome.sample, outcome.options.metric, outcome.sample.plan.inputs
-    title, colour = method_name(row["method"]), METHOD_LOOKS[row["method"]].colour
+    title, colour = method_name(row["method"]), method_colour(row["method"])
     note = f"{variant(row['features'], row['log_target'])}; {metric.upper()} {figure(row[metric])}"
     predictions, label = curve["prediction"].to_numpy(), short(sample.plan.target)
     alt = (

@@ -2,34 +2,36 @@
 
 import polars as pl
 
-from leastwise.report.blocks import Aside, Bar, Block, Bullets, Cell, Code, Folded, Section, Table
-from leastwise.report.command import reproduction
-from leastwise.report.sections.wording import (
-    capital,
-    figure,
-    method_name,
-    percentage,
-    sample_note,
-    variant,
+from leastwise.diagnostics.search import map_scores
+from leastwise.report.blocks import (
+    Aside,
+    Bar,
+    Block,
+    Bullets,
+    Cell,
+    Code,
+    Folded,
+    Section,
+    TableBlock,
 )
+from leastwise.report.command import reproduction
+from leastwise.report.sections.wording import figure, method_name, percentage, sample_note, variant
 from leastwise.report.style import BLUE, RULE, SKY
-from leastwise.text import counted
-from leastwise.workflow.choice import TIE_ERRORS, TIE_MARGIN
-from leastwise.workflow.diagnostics.search import family_scores
-from leastwise.workflow.outcome import Outcome
+from leastwise.selection import findings
+from leastwise.selection.candidates import MEAN
+from leastwise.selection.outcome import Outcome
+from leastwise.text import capital, counted
+from leastwise.tuning.losses import TIE_ERRORS, TIE_MARGIN
 
-_METRICS = {
-    "rmse": "RMSE is the root mean squared error",
-    "mae": "MAE is the mean absolute error",
-}
+_METRICS = {"rmse": "RMSE is the root mean squared error", "mae": "MAE is the mean absolute error"}
 
 
 def key_figures(outcome: Outcome) -> list[Cell]:
     metric, test = outcome.options.metric, outcome.test
     name, r2 = metric.upper(), outcome.ranking["r2"][0]
-    baseline = outcome.ranking.filter(pl.col("method") == "mean")[metric][0]
+    baseline = outcome.selection.score_of(MEAN.method.name)
     figures = [
-        Cell(figure(outcome.promised[metric], 3), f"{name} to expect on new rows"),
+        Cell(figure(outcome.selection.promised[metric], 3), f"{name} to expect on new rows"),
         Cell(figure(baseline, 3), f"{name} of predicting the mean"),
     ]
     if test:
@@ -39,7 +41,7 @@ def key_figures(outcome: Outcome) -> list[Cell]:
     if r2 is not None:
         figures += [Cell(_r2(r2), "R² on held-out rows")]
     inputs = counted(len(outcome.sample.plan.inputs), "input")
-    return [*figures, Cell(f"{outcome.validation['rows']:,}", f"rows, with {inputs}")]
+    return [*figures, Cell(f"{outcome.table.rows:,}", f"rows, with {inputs}")]
 
 
 def warnings(found: list[str]) -> Section:
@@ -49,11 +51,8 @@ def warnings(found: list[str]) -> Section:
 
 
 def ranking(outcome: Outcome) -> Section:
-    metric, validation, weights = (
-        outcome.options.metric,
-        outcome.validation,
-        outcome.sample.plan.weights,
-    )
+    metric, weights = outcome.options.metric, outcome.sample.plan.weights
+    validation = outcome.validation
     blocks: list[Block] = [
         f"{counted(validation['candidates'], 'candidate')} competed on "
         f"{validation['description']}. Here is the best of each method; shorter is better.",
@@ -68,7 +67,7 @@ def ranking(outcome: Outcome) -> Section:
         ),
         *sample_note(outcome),
     ]
-    scores = family_scores(outcome).filter(pl.col("method") != "mean")
+    scores = map_scores(outcome)
     if len(scores) > scores["method"].n_unique():
         title = f"The {metric.upper()} of every method on every feature map"
         blocks.append(Folded(title, [_maps_table(scores)]))
@@ -77,33 +76,34 @@ def ranking(outcome: Outcome) -> Section:
 
 def repeating(outcome: Outcome) -> Section:
     blocks: list[Block] = [Code(reproduction(outcome))]
-    if outcome.notes:
-        blocks += ["What this run assumed, sampled or skipped:", Bullets(outcome.notes)]
+    if notes := [str(note) for note in findings.notes(outcome)]:
+        blocks += ["What this run assumed, sampled or skipped:", Bullets(notes)]
     return Section("Repeat", "To repeat this run", blocks)
 
 
 def _allowance(outcome: Outcome) -> list[Block]:
     """Why the page has two figures for the winner's error."""
     metric = outcome.options.metric
-    own, promised = figure(outcome.ranking[metric][0], 3), figure(outcome.promised[metric], 3)
+    own, promised = (
+        figure(outcome.ranking[metric][0], 3),
+        figure(outcome.selection.promised[metric], 3),
+    )
     text = (
         f"The chosen model scored {own} here, but the {metric.upper()} to expect is {promised}, "
         "which allows for the luck of picking a winner among many."
     )
-    return (
-        [text]
-        if own != promised and outcome.promised[metric] > outcome.ranking[metric][0] > 0
-        else []
-    )
+    higher = outcome.selection.promised[metric] > outcome.ranking[metric][0] > 0
+    return [text] if own != promised and higher else []
 
 
-def _ranking_table(outcome: Outcome) -> Table:
+def _ranking_table(outcome: Outcome) -> TableBlock:
     metric, table = outcome.options.metric, outcome.ranking
     other = "mae" if metric == "rmse" else "rmse"
     tops = (table[metric] + table["std_error"]).to_numpy()
     # One wild method must not flatten all the others, so its bar runs off the end.
     reach = min(
-        tops.max(), 2 * tops[(table["chosen"] | (table["method"] == "mean")).to_numpy()].max()
+        tops.max(),
+        2 * tops[(table["chosen"] | (table["method"] == MEAN.method.name)).to_numpy()].max(),
     )
     rows: list[list[str | Cell | Bar]] = []
     for row in table.iter_rows(named=True):
@@ -121,10 +121,12 @@ def _ranking_table(outcome: Outcome) -> Table:
         numbers = [figure(score), figure(error, 2), figure(row[other]), _r2(row["r2"])]
         rows.append([Cell(method_name(row["method"]), detail, tag), bar, *numbers])
     name = metric.upper()
-    return Table(["Method", f"Held-out {name}", name, "±", other.upper(), "R²"], "tbnnnn", rows)
+    return TableBlock(
+        ["Method", f"Held-out {name}", name, "±", other.upper(), "R²"], "tbnnnn", rows
+    )
 
 
-def _maps_table(scores: pl.DataFrame) -> Table:
+def _maps_table(scores: pl.DataFrame) -> TableBlock:
     methods = scores["method"].unique(maintain_order=True).to_list()
     rows = []
     for (features, log), part in scores.group_by("features", "log_target", maintain_order=True):
@@ -134,7 +136,7 @@ def _maps_table(scores: pl.DataFrame) -> Table:
         }
         rows.append([capital(variant(features, log)), *(cells.get(m, "") for m in methods)])
     names = [method_name(method).removesuffix(" regression") for method in methods]
-    return Table(["Feature map", *names], "t" + "n" * len(methods), rows)
+    return TableBlock(["Feature map", *names], "t" + "n" * len(methods), rows)
 
 
 def _r2(value: float | None) -> str:

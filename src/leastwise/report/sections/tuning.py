@@ -3,16 +3,22 @@
 import numpy as np
 import polars as pl
 
+from leastwise.diagnostics.refits import learning_curve
+from leastwise.diagnostics.search import tuning_curves
 from leastwise.report import scales
 from leastwise.report.blocks import Aside, Block, Gallery, Heading, Section
 from leastwise.report.charts import Chart
-from leastwise.report.sections.wording import figure, method_name, sample_note, variant
-from leastwise.report.style import BLUE, INK, METHOD_LOOKS, ORANGE
+from leastwise.report.sections.wording import (
+    figure,
+    method_colour,
+    method_name,
+    sample_note,
+    variant,
+)
+from leastwise.report.style import BLUE, INK, ORANGE
+from leastwise.selection.outcome import Outcome
 from leastwise.text import listing
-from leastwise.workflow.choice import TIE_MARGIN
-from leastwise.workflow.diagnostics.refits import learning_curve
-from leastwise.workflow.diagnostics.search import tuning_curves
-from leastwise.workflow.outcome import Outcome
+from leastwise.tuning.losses import TIE_MARGIN
 
 _SUBSETS = {
     "forward": "the latest of its training rows",
@@ -35,11 +41,8 @@ def _tuning(outcome: Outcome) -> list[Block]:
     best = (chosen["score"] + chosen["std_error"]).to_numpy().max()
     score, error = table["score"].to_numpy(), table["std_error"].to_numpy()
     # The bottom of each curve is what matters, so its steep sides may leave the frame.
-    shared = scales.linear(
-        np.clip(
-            [score - error, score + error], max(score.min() - error[score.argmin()], 0), 1.8 * best
-        )
-    )
+    lowest = max(score.min() - error[score.argmin()], 0)
+    shared = scales.linear(np.clip([score - error, score + error], lowest, 1.8 * best))
     curves = table.partition_by("method", "setting", maintain_order=True)
     own = [_sensitivity(curve) for curve in curves if curve["method"][0] == outcome.best.method]
     text = f"The held-out {name} along each setting that was searched."
@@ -48,17 +51,13 @@ def _tuning(outcome: Outcome) -> list[Block]:
             f" For the chosen model, it stays within {TIE_MARGIN:.0%} of its least {listing(own)}."
         )
     note = "Bands are ± one standard error."
-    if outcome.judge.cautious:
+    if outcome.selection.selector.cautious:
         note += (
             " As the rows are in order and may drift, the smoothest setting that ties is chosen."
         )
     charts = [_tuning_chart(curve, shared, name) for curve in curves]
-    return [
-        Heading("Settings"),
-        text,
-        Gallery(charts, "small" if len(charts) > 3 else "medium"),
-        Aside(note),
-    ]
+    size = "small" if len(charts) > 3 else "medium"
+    return [Heading("Settings"), text, Gallery(charts, size), Aside(note)]
 
 
 def _sensitivity(curve: pl.DataFrame) -> str:
@@ -77,7 +76,7 @@ def _sensitivity(curve: pl.DataFrame) -> str:
 def _tuning_chart(curve: pl.DataFrame, shared: scales.Scale, metric: str) -> Chart:
     (chosen,) = curve.filter("chosen").iter_rows(named=True)
     x, score, error = curve["value"], curve["score"], curve["std_error"]
-    title, colour = method_name(chosen["method"]), METHOD_LOOKS[chosen["method"]].colour
+    title, colour = method_name(chosen["method"]), method_colour(chosen["method"])
     choice = f"{chosen['setting']} {figure(chosen['value'], 3)}"
     alt = f"{title}: {metric} by {chosen['setting']}, {figure(chosen['score'])} at {choice}."
     note = variant(chosen["features"], chosen["log_target"])
@@ -99,7 +98,7 @@ def _learning(outcome: Outcome) -> list[Block]:
     if abs(gain) <= 2 * fewer["change_error"]:
         text += "That change is within chance, so it is not clear that more rows would help."
     elif gain < 0:
-        older = outcome.scheme.name == "forward"
+        older = outcome.scheme.rule.forward
         text += "The older rows do harm." if older else "The extra rows did not help."
     elif gain < 0.02 * full["held_out"]:
         text += "The curve is nearly flat, so more rows would do little for this model."

@@ -2,9 +2,12 @@
 
 import math
 
+from leastwise.maps import map_named
 from leastwise.report.blocks import Aside, Block
-from leastwise.text import listing, number
-from leastwise.workflow.outcome import MAP_NAMES, METHOD_NAMES, Outcome
+from leastwise.report.style import looks
+from leastwise.selection.outcome import Outcome
+from leastwise.selection.ranking import label_of
+from leastwise.text import capital, listing, number
 
 
 def short(text: object, longest: int = 80) -> str:
@@ -41,21 +44,21 @@ def percentage(share: float) -> str:
     return f"{100 * share:g}%"
 
 
-def capital(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
 def method_name(method: str) -> str:
-    return capital(METHOD_NAMES[method])
+    return capital(label_of(method))
+
+
+def method_colour(method: str) -> str:
+    return looks([method])[method].colour
 
 
 def variant(features: str, log_target: bool) -> str:
     """Such as "splines, log target"."""
-    return MAP_NAMES.get(features, "baseline") + (", log target" if log_target else "")
+    return map_named(features).label + (", log target" if log_target else "")
 
 
 def sample_note(outcome: Outcome) -> list[Block]:
     """A line for any section that rests on fewer rows than the table has."""
-    seen, rows = len(outcome.sample), outcome.validation["rows"]
+    seen, rows = len(outcome.sample), outcome.table.rows
     text = f"This section rests on a random sample of {seen:,} of the {rows:,} rows."
     return [Aside(text)] if seen < rows else []

@@ -6,23 +6,3 @@ One query with one bandwidth τ is called a *system* throughout this package.
 `moments` and `normal` solve many systems at once by their normal equations, and estimate the error
 of each. Those that fail the estimate go to `stiff`, which takes weights of any ratio.
 """
-
-from leastwise.solvers.local.data import LocalData
-from leastwise.solvers.local.predict import (
-    FAR_BANDWIDTHS,
-    LocalDiagnostics,
-    LocalFlag,
-    LocalPrediction,
-    local_diagnostics,
-    local_predict,
-)
-
-__all__ = [
-    "FAR_BANDWIDTHS",
-    "LocalData",
-    "LocalDiagnostics",
-    "LocalFlag",
-    "LocalPrediction",
-    "local_diagnostics",
-    "local_predict",
-]

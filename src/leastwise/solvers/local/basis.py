@@ -42,7 +42,7 @@ class RowSpace:
 
 
 @dataclass(frozen=True)
-class Basis:
+class LocalColumns:
     """`columns` has one line per term and then y. The penalty is λ Σ (rootsⱼ θⱼ)².
 
     `centre` is a typical row (0 at the level, and everywhere if there is no level). `y_spread` is a
@@ -164,7 +164,7 @@ def _medians(lines: Floats) -> Floats:
 
 def make_basis(
     design: Floats, y: Floats, scale: Floats, intercept: bool, neighbours: Neighbours
-) -> Basis:
+) -> LocalColumns:
     row_space = None
     noise = np.zeros_like(scale)
     if design.shape[1] > max(len(y), MOST_NARROW_TERMS):
@@ -196,7 +196,7 @@ def make_basis(
         centre[level] = 0.0
     deviations = np.abs(columns[-1] - centre[-1])
     deviations = deviations[deviations > 0]
-    return Basis(
+    return LocalColumns(
         columns=columns,
         units=units,
         roots=scale / np.abs(units[:-1]),

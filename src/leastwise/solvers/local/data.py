@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import Any
 
 from leastwise.linalg.arrays import Floats
-from leastwise.solvers.local.basis import Basis, make_basis
-from leastwise.solvers.local.dependence import Dependence, find_dependence
+from leastwise.solvers.local.basis import LocalColumns, make_basis
+from leastwise.solvers.local.dependence import Relations, find_dependence
 from leastwise.solvers.local.neighbours import Neighbours, make_neighbours
 
 
@@ -32,12 +32,12 @@ class LocalData:
         return make_neighbours(self.positions, self.position_scale, self.weights)
 
     @cached_property
-    def basis(self) -> Basis:
+    def basis(self) -> LocalColumns:
         intercept = bool(self.intercept)  # A NumPy boolean cannot index.
         return make_basis(self.design, self.y, self.design_scale, intercept, self.neighbours)
 
     @cached_property
-    def dependence(self) -> Dependence:
+    def dependence(self) -> Relations:
         return find_dependence(self.basis)
 
     def __getstate__(self) -> dict[str, Any]:

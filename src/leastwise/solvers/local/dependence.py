@@ -9,21 +9,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from leastwise.linalg.arrays import EPS, Floats, Mask
-from leastwise.solvers.local.basis import ARITHMETIC_NOISE, Basis
+from leastwise.solvers.local.basis import ARITHMETIC_NOISE, LocalColumns
 from leastwise.solvers.local.elimination import ABSENT, VANISHING, eliminate
 
 _CLEARLY_INDEPENDENT = 1e-8  # The least eigenvalue of the scaled moments that needs no second look.
 
 
 @dataclass(frozen=True)
-class Dependence:
+class Relations:
     """Each line of `relations` is orthogonal to every centred row; `ridge` stands in for λ = 0."""
 
     rank: int
     relations: Floats
     ridge: Floats
 
-    def broken_by(self, basis: Basis, query_rows: Floats) -> Mask:
+    def broken_by(self, basis: LocalColumns, query_rows: Floats) -> Mask:
         """Which queries may not satisfy the relations."""
         rows = basis.shift(query_rows, basis.centre)[:, :-1]
         noise = basis.grain(basis.centre) + ARITHMETIC_NOISE * np.abs(rows)
@@ -31,7 +31,7 @@ class Dependence:
         return np.asarray(broken.any(axis=1))
 
 
-def _relations(basis: Basis) -> Floats:
+def _relations(basis: LocalColumns) -> Floats:
     terms, count = basis.terms, basis.columns.shape[1]
     lines = basis.centred[:-1]
     moments = lines @ lines.T
@@ -55,9 +55,9 @@ def _relations(basis: Basis) -> Floats:
     return relations
 
 
-def find_dependence(basis: Basis) -> Dependence:
+def find_dependence(basis: LocalColumns) -> Relations:
     relations = _relations(basis)
     # The penalty is least along a relation where its gradient is orthogonal to that relation.
     conditions = relations @ basis.penalty_moments[:-1]
     conditions /= np.abs(conditions[:, :-1]).max(axis=1, keepdims=True)
-    return Dependence(basis.terms - len(relations), relations, conditions.T @ conditions)
+    return Relations(basis.terms - len(relations), relations, conditions.T @ conditions)

@@ -18,7 +18,7 @@ import numpy as np
 
 from leastwise.linalg.arrays import Floats, Indices
 from leastwise.linalg.jit import kernel
-from leastwise.solvers.local.basis import ARITHMETIC_NOISE, Basis
+from leastwise.solvers.local.basis import ARITHMETIC_NOISE, LocalColumns
 
 # Decays beyond those of all data rows: of a zero penalty, and of a row that is not there.
 VANISHING = 1e300
@@ -120,7 +120,12 @@ def _eliminate(
 
 
 def eliminate(
-    basis: Basis, rows: Indices, origins: Floats, query_rows: Floats, log_w: Floats, decay: Floats
+    basis: LocalColumns,
+    rows: Indices,
+    origins: Floats,
+    query_rows: Floats,
+    log_w: Floats,
+    decay: Floats,
 ) -> Eliminated:
     """Each system's `rows`, then its penalty rows, have the log weights `log_w − decay`.
 

@@ -9,7 +9,7 @@ import numpy as np
 from leastwise.linalg.arrays import EPS, Floats, Indices
 from leastwise.linalg.jit import kernel
 from leastwise.linalg.threads import spans
-from leastwise.solvers.local.basis import Basis
+from leastwise.solvers.local.basis import LocalColumns
 from leastwise.solvers.local.neighbours import Located, Neighbours
 
 # Log weights are held within this of the nearest row's, so no product is denormal or infinite.
@@ -41,12 +41,8 @@ class Systems:
     def __init__(
         self, neighbours: Neighbours, located: Located, queries: Indices, rates: Floats
     ) -> None:
-        self.neighbours, self.located, self.queries, self.rates = (
-            neighbours,
-            located,
-            queries,
-            rates,
-        )
+        self.neighbours, self.located = neighbours, located
+        self.queries, self.rates = queries, rates
         self._offsets = neighbours.log_weights[located.nearest[queries]]
         bounds = neighbours.box_bounds(located, queries, rates) - self._offsets[:, None]
         self._wanted = bounds > np.log(_NEGLIGIBLE / bounds.shape[1])
@@ -72,7 +68,7 @@ class Systems:
 
 
 @dataclass(frozen=True)
-class Moments:
+class LocalMoments:
     """Each system's lower triangle, to be divided by its `mass`, and the share that it lacks."""
 
     packed: Floats
@@ -86,7 +82,7 @@ def lower_triangle(size: int) -> Indices:
     return np.flatnonzero(np.tri(size))
 
 
-def local_moments(basis: Basis, systems: Systems) -> Moments:
+def local_moments(basis: LocalColumns, systems: Systems) -> LocalMoments:
     triangle = lower_triangle(basis.terms + 1)
     sums = np.zeros((len(systems.rates), len(triangle) + 1))
     skipped = systems.skipped.copy()
@@ -108,11 +104,11 @@ def local_moments(basis: Basis, systems: Systems) -> Moments:
                 sums[system, :-1] += (scaled.T @ scaled).take(triangle)
     mass = sums[:, -1].copy()
     capped = mass > np.exp(_LOG_LIMIT - 1)
-    return Moments(sums, mass, np.where(capped, np.inf, skipped / mass))
+    return LocalMoments(sums, mass, np.where(capped, np.inf, skipped / mass))
 
 
 def local_spreads(
-    basis: Basis, systems: Systems, mass: Floats, duals: Floats
+    basis: LocalColumns, systems: Systems, mass: Floats, duals: Floats
 ) -> tuple[Floats, Floats]:
     """Σ aᵢ²/wᵢ and Σ lᵢ²/wᵢ, where lᵢ = aᵢ zᵢᵀu for each system's line u of `duals`."""
     concentration, variance = np.zeros((2, len(mass)))

@@ -13,8 +13,8 @@ from scipy.linalg.lapack import dpotrs
 
 from leastwise.linalg.arrays import EPS, Floats, Mask
 from leastwise.linalg.jit import vector_kernel
-from leastwise.solvers.local.basis import Basis
-from leastwise.solvers.local.moments import Moments, lower_triangle
+from leastwise.solvers.local.basis import LocalColumns
+from leastwise.solvers.local.moments import LocalMoments, lower_triangle
 
 _TOLERANCE = 1e-9  # Of the spread of y.
 _LEAST_PIVOT = 1e4 * EPS  # Of sⱼ². Below it, θ and u are too wrong to estimate the error from.
@@ -82,7 +82,7 @@ def _solve_in_lanes(
                             work[line + k, lane] -= work[above + k, lane] * work[line + j, lane]
 
 
-def _solve_one_by_one(moments: Moments, ridges: Floats, rows: Floats, out: Floats) -> None:
+def _solve_one_by_one(moments: LocalMoments, ridges: Floats, rows: Floats, out: Floats) -> None:
     terms = rows.shape[1]
     triangle = lower_triangle(terms + 1)
     matrix = np.zeros((terms + 1, terms + 1))
@@ -98,7 +98,9 @@ def _solve_one_by_one(moments: Moments, ridges: Floats, rows: Floats, out: Float
                 out[2, :, penalty, system] = factor.diagonal() ** 2
 
 
-def solve_normal(basis: Basis, moments: Moments, ridges: Floats, query_rows: Floats) -> NormalFits:
+def solve_normal(
+    basis: LocalColumns, moments: LocalMoments, ridges: Floats, query_rows: Floats
+) -> NormalFits:
     """Solve each system, whose row is in `query_rows`, once with each of `ridges` added."""
     terms = basis.terms
     shifted = basis.shift(query_rows, basis.centre)

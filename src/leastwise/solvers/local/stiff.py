@@ -17,7 +17,7 @@ import numpy as np
 
 from leastwise.linalg.arrays import EPS, Floats, Indices, Mask
 from leastwise.linalg.threads import spans
-from leastwise.solvers.local.basis import Basis
+from leastwise.solvers.local.basis import LocalColumns
 from leastwise.solvers.local.data import LocalData
 from leastwise.solvers.local.elimination import ABSENT, VANISHING, eliminate
 from leastwise.solvers.local.neighbours import BOX_ROWS, Located, Neighbours
@@ -200,7 +200,7 @@ def _solve_among(
 
 
 def _with_penalty_rows(
-    basis: Basis, penalties: Floats, candidates: _Candidates
+    basis: LocalColumns, penalties: Floats, candidates: _Candidates
 ) -> tuple[Floats, Floats]:
     """`log_w` and `decay` of the data rows followed by the penalty rows."""
     positive, penalised = penalties[:, None] > 0, basis.roots > 0

@@ -1,7 +1,6 @@
 """Exact quantile regression: minimise Σ wᵢ ρ_q(rᵢ), where ρ_q(r) = r (q − [r < 0])."""
 
-from leastwise.solvers.quantile.sandwich import SandwichParts, sandwich_parts
 from leastwise.solvers.quantile.solve import QuantileFit, solve_quantile
 from leastwise.solvers.quantile.uniqueness import is_unique
 
-__all__ = ["QuantileFit", "SandwichParts", "is_unique", "sandwich_parts", "solve_quantile"]
+__all__ = ["QuantileFit", "is_unique", "solve_quantile"]

@@ -14,7 +14,7 @@ import numpy as np
 from leastwise.linalg.arrays import Floats, Indices, Mask
 from leastwise.linalg.threads import parallel_map, spans
 from leastwise.solvers.quantile import scans
-from leastwise.solvers.quantile.problem import Problem, middle, scores
+from leastwise.solvers.quantile.problem import Programme, middle, scores
 from leastwise.solvers.quantile.vertex import invert
 
 
@@ -35,7 +35,7 @@ class Band:
         return self.outside + (self.w * scores(r, self.q)) @ self.Z
 
 
-def draw_band(problem: Problem, pull: Floats | None, close: int, far: int, draw: int) -> Band:
+def draw_band(problem: Programme, pull: Floats | None, close: int, far: int, draw: int) -> Band:
     """The `close` rows nearest the plane of `problem.residuals`, and a sample of about `far`.
 
     Without a `pull` the sample stands alone. `draw` numbers independent samples.
@@ -49,7 +49,7 @@ def draw_band(problem: Problem, pull: Floats | None, close: int, far: int, draw:
     return band_of(problem, rows, chances, pull)
 
 
-def band_of(problem: Problem, rows: Indices, chances: Floats, pull: Floats | None) -> Band:
+def band_of(problem: Programme, rows: Indices, chances: Floats, pull: Floats | None) -> Band:
     """The band of these rows, which were drawn with these chances."""
     Z = problem.whitened(slice(None) if len(rows) == problem.n else rows)
     reach = problem.reach[rows].astype(float)
@@ -59,7 +59,7 @@ def band_of(problem: Problem, rows: Indices, chances: Floats, pull: Floats | Non
     return Band(rows, reach, Z, r, w, problem.q, outside)
 
 
-def seen_from(problem: Problem, band: Band, basis: Indices, tolerance: float) -> Band | None:
+def seen_from(problem: Programme, band: Band, basis: Indices, tolerance: float) -> Band | None:
     """The band's residuals at a vertex, with ties broken as a sweep would; None if it has none."""
     u = scans.tie_breakers(problem.numbers(band.rows)) / band.reach
     values = np.column_stack([band.r, u])
@@ -69,13 +69,13 @@ def seen_from(problem: Problem, band: Band, basis: Indices, tolerance: float) ->
     return replace(band, r=np.where(tied, scans.INFINITESIMAL * sides, r)) if tied.any() else None
 
 
-def covers_all(problem: Problem, close: int, far: int) -> bool:
+def covers_all(problem: Programme, close: int, far: int) -> bool:
     """Whether a band of this size would save too little to be worth sampling."""
     return 2 * (2 * close + far) >= problem.n
 
 
 def draw_rows(
-    problem: Problem, widths: tuple[float, float], floor: float, salt: int
+    problem: Programme, widths: tuple[float, float], floor: float, salt: int
 ) -> tuple[Indices, Floats]:
     """The rows that `scans.draw_rows` takes, and their chances. `salt` is added to their keys."""
 
@@ -91,7 +91,7 @@ def draw_rows(
     return np.concatenate(rows), np.concatenate(chances)
 
 
-def widths(problem: Problem, close: int) -> tuple[float, float]:
+def widths(problem: Programme, close: int) -> tuple[float, float]:
     """The distances |rᵢ| / reachᵢ within which `close` untied rows, and `close` tied rows, lie."""
     if not close:
         return 0.0, 0.0

@@ -15,9 +15,10 @@ from leastwise.linalg.batches import Batch, Pass
 from leastwise.linalg.rows import Rows
 from leastwise.linalg.threads import serial_blas
 from leastwise.solvers.quantile.band import band_of, draw_rows, widths
-from leastwise.solvers.quantile.problem import Plane, Problem, Sweep, Units
+from leastwise.solvers.quantile.problem import Plane, Programme, Sweep, Units
 from leastwise.solvers.quantile.scans import tie_breakers
 from leastwise.solvers.quantile.solve import FIRST_SLACK, QuantileFit, band_optimum
+from leastwise.solvers.quantile.uniqueness import is_only_optimum
 from leastwise.solvers.quantile.vertex import Vertex, certify
 from leastwise.solvers.quantile.whitening import Whitening
 
@@ -34,9 +35,9 @@ class _Setting:
     centre: Floats
     units: Units
 
-    def problem(self, rows: Rows, numbers: Indices) -> Problem:
+    def problem(self, rows: Rows, numbers: Indices) -> Programme:
         shared = self.quantile, self.centre, self.units
-        return Problem(rows.X, rows.y, rows.weights, *shared, numbers)
+        return Programme(rows.X, rows.y, rows.weights, *shared, numbers)
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class _Drawn:
         )
 
 
-class _Window(Problem):
+class _Window(Programme):
     """The drawn rows, standing for the whole table at the plane that they were drawn for."""
 
     def __init__(self, setting: _Setting, drawn: _Drawn) -> None:
@@ -114,13 +115,15 @@ def solve_quantile_in_batches(
                 plane, basis, sizes, far / (share * count * k), share, (number + 1) << 44
             )
             window = _Window(setting, run(partial(_draw, setting, request), _Drawn.merge))
-            pull, start, certified = None, None, False
+            pull, start, certified, unique = None, None, False, False
             if vertex is not None:
                 start = np.searchsorted(window.held, basis)
-                certificate = certify(window, replace(vertex, basis=start))
+                here = replace(vertex, basis=start)
+                certificate = certify(window, here)
                 pull, certified = certificate.sweep.pull, certificate.holds
+                unique = certified and is_only_optimum(window, here, certificate)
             level, coef, objective = window.in_user_units(plane, window.swept)
-            fit = QuantileFit(level, coef, window.kept, objective, certified, basis, slack)
+            fit = QuantileFit(level, coef, window.kept, objective, certified, basis, slack, unique)
             if certified:
                 break
             band = band_of(window, np.arange(window.n), window.chances, pull)
@@ -136,7 +139,7 @@ def solve_quantile_in_batches(
     return fit
 
 
-def _widths(sample: Problem, plane: Plane, share: float) -> tuple[float, float]:
+def _widths(sample: Programme, plane: Plane, share: float) -> tuple[float, float]:
     """The distances from the plane within which this share of the table's rows lies."""
     if not share:
         return 0.0, 0.0

@@ -8,19 +8,19 @@ the optimum, so the steps only shrink the band that is needed: the answer never 
 import numpy as np
 
 from leastwise.linalg.arrays import Floats
-from leastwise.solvers.quantile.problem import Plane, Problem, middle
+from leastwise.solvers.quantile.problem import Plane, Programme, middle
 from leastwise.solvers.quantile.scans import TIED
 from leastwise.solvers.quantile.vertex import invert
 
 _MOST_STEPS = 8
 
 
-def rows_away(problem: Problem, pull: Floats) -> float:
+def rows_away(problem: Programme, pull: Floats) -> float:
     """About how many rows lie between a plane with this pull and the optimum."""
     return float(np.linalg.norm(pull)) / problem.mean_weight
 
 
-def approach(problem: Problem, plane: Plane, pull: Floats) -> Floats | None:
+def approach(problem: Programme, plane: Plane, pull: Floats) -> Floats | None:
     """Step from the plane last swept while the pull shrinks, and return the pull at the end.
 
     `problem.residuals` follow. None means that ties leave nothing smooth, and nothing was changed.
@@ -44,7 +44,7 @@ def approach(problem: Problem, plane: Plane, pull: Floats) -> Floats | None:
     return pull
 
 
-def _inverse_hessian(problem: Problem) -> Floats | None:
+def _inverse_hessian(problem: Programme) -> Floats | None:
     """Estimate H from the rows within h of the plane, as Σ wᵢ zᵢzᵢᵀ / 2h."""
     n, k, r = problem.n, problem.k, problem.residuals
     share = min(0.2, problem.q, 1 - problem.q)

@@ -57,7 +57,7 @@ class Units:
         return cls(whitening, origin, _power_of_two(typical), weight_unit, mean_weight)
 
 
-class Problem:
+class Programme:
     """Rows (zᵢ, yᵢ, wᵢ) with z whitened on demand, and y and w scaled by powers of two.
 
     `reach` holds ‖zᵢ‖, which bounds how far a unit step moves each row's residual. `residuals`

@@ -16,7 +16,7 @@ from leastwise.linalg.threads import serial_blas
 from leastwise.solvers.quantile.band import Band, covers_all, draw_band, seen_from
 from leastwise.solvers.quantile.interior_point import near_optimal_residuals
 from leastwise.solvers.quantile.newton import approach, rows_away
-from leastwise.solvers.quantile.problem import Plane, Problem
+from leastwise.solvers.quantile.problem import Plane, Programme
 from leastwise.solvers.quantile.scans import TIED
 from leastwise.solvers.quantile.simplex import Corner, closest_basis, optimal_basis
 from leastwise.solvers.quantile.vertex import Certificate, Vertex, certify, vertex_through
@@ -44,6 +44,7 @@ class QuantileFit:
     certified: bool
     basis: Indices
     slack: float
+    unique: bool | None = None  # None leaves the question to `is_unique`.
 
 
 def solve_quantile(
@@ -55,7 +56,7 @@ def solve_quantile(
     """
     # A wild trial plane may overflow. It then fails its certificate, which is the only judge.
     with serial_blas, np.errstate(all="ignore"):
-        problem = Problem(X, y, weights, quantile, centre)
+        problem = Programme(X, y, weights, quantile, centre)
         found = _search(problem)
         if found is None:
             plane = Plane(np.zeros(1 + X.shape[1]), np.zeros(1 + X.shape[1]), 0.0)
@@ -69,7 +70,7 @@ def solve_quantile(
     return QuantileFit(level, coef, problem.kept, objective, certified, basis, slack)
 
 
-def _search(problem: Problem) -> Checked | None:
+def _search(problem: Programme) -> Checked | None:
     """The optimal vertex, or the last one tried; None if the design has no vertices."""
     if not problem.k:
         return None
@@ -80,7 +81,7 @@ def _search(problem: Problem) -> Checked | None:
     return search_all_rows(problem, found, FIRST_SLACK)
 
 
-def _search_bands(problem: Problem) -> Checked | None:
+def _search_bands(problem: Programme) -> Checked | None:
     n, k = problem.n, problem.k
     close, far = 0, _first_sample_size(problem)
     found, pull, start, slack = None, None, None, FIRST_SLACK
@@ -104,7 +105,7 @@ def _search_bands(problem: Problem) -> Checked | None:
     return found
 
 
-def search_all_rows(problem: Problem, found: Checked | None, slack: float) -> Checked | None:
+def search_all_rows(problem: Programme, found: Checked | None, slack: float) -> Checked | None:
     """Solve the whole programme, from the vertex `found` or else from `problem.residuals`."""
     for _ in range(_MOST_FULL_ROUNDS):
         start = None
@@ -125,7 +126,7 @@ def search_all_rows(problem: Problem, found: Checked | None, slack: float) -> Ch
     return found
 
 
-def _first_sample_size(problem: Problem) -> int:
+def _first_sample_size(problem: Programme) -> int:
     n, k = problem.n, problem.k
     if n < 1500 + 40 * k:
         return n
@@ -134,7 +135,7 @@ def _first_sample_size(problem: Problem) -> int:
 
 
 def band_optimum(
-    problem: Problem, band: Band, start: Indices | None, slack: float
+    problem: Programme, band: Band, start: Indices | None, slack: float
 ) -> Vertex | None:
     corner = _solve_band(problem, band, start, slack)
     if corner is None and 0 < 2 * norm(band.outside) < norm(band.pull(band.r)):
@@ -153,7 +154,9 @@ def band_optimum(
     return vertex
 
 
-def _solve_band(problem: Problem, band: Band, start: Indices | None, slack: float) -> Corner | None:
+def _solve_band(
+    problem: Programme, band: Band, start: Indices | None, slack: float
+) -> Corner | None:
     """The band's optimum, from the rows `start` if given; None if it has none."""
     if start is not None:
         basis: Indices | None = np.searchsorted(band.rows, start)

@@ -11,10 +11,10 @@ from scipy.optimize import linprog
 
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.threads import serial_blas
-from leastwise.solvers.quantile.problem import Problem
+from leastwise.solvers.quantile.problem import Programme
 from leastwise.solvers.quantile.scans import TIED
 from leastwise.solvers.quantile.solve import QuantileFit, search_all_rows
-from leastwise.solvers.quantile.vertex import certify, vertex_through
+from leastwise.solvers.quantile.vertex import Certificate, Vertex, certify, vertex_through
 
 
 def is_unique(
@@ -27,10 +27,12 @@ def is_unique(
     centre: Floats | None,
 ) -> bool:
     """Whether no other level and `coef[kept]` reach the objective of `fit`, made on these data."""
+    if fit.unique is not None:
+        return fit.unique
     if not len(fit.basis):
         return fit.certified
     with serial_blas, np.errstate(all="ignore"):
-        problem = Problem(X, y, weights, quantile, centre)
+        problem = Programme(X, y, weights, quantile, centre)
         vertex = vertex_through(problem, fit.basis, fit.slack)
         certificate = certify(problem, vertex)
         if not certificate.holds:  # The fit broke its ties in another way.
@@ -38,14 +40,18 @@ def is_unique(
                 vertex,
                 certificate,
             )
-        rising = certificate.room_below <= certificate.rounding
-        falling = certificate.room_above <= certificate.rounding
-        edges = np.hstack([vertex.edges[:, rising], -vertex.edges[:, falling]])
-        if not edges.size:
-            return True
-        edges /= np.linalg.norm(edges, axis=0)
-        limits = np.vstack([_limits(problem, rows, edges) for rows in problem.blocks])
+        return is_only_optimum(problem, vertex, certificate)
 
+
+def is_only_optimum(problem: Programme, vertex: Vertex, certificate: Certificate) -> bool:
+    """The same of a vertex that was just certified on these rows."""
+    rising = certificate.room_below <= certificate.rounding
+    falling = certificate.room_above <= certificate.rounding
+    edges = np.hstack([vertex.edges[:, rising], -vertex.edges[:, falling]])
+    if not edges.size:
+        return True
+    edges /= np.linalg.norm(edges, axis=0)
+    limits = np.vstack([_limits(problem, rows, edges) for rows in problem.blocks])
     if np.any(np.all(limits <= 0, axis=0)):
         return False
     # The largest Σt is 0 if only t = 0 meets the limits, and otherwise at least 1.
@@ -53,7 +59,7 @@ def is_unique(
     return bool(best.success and -best.fun < 0.5)
 
 
-def _limits(problem: Problem, rows: slice, edges: Floats) -> Floats:
+def _limits(problem: Programme, rows: slice, edges: Floats) -> Floats:
     """The distinct rows c for which c·t > 0 would push a tied row of this block across."""
     r = problem.residuals[rows]
     tied = rows.start + np.flatnonzero((r != 0) & (abs(r) < TIED) & (problem.reach[rows] > 0))

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from leastwise.linalg.arrays import EPS, Floats, Indices
-from leastwise.solvers.quantile.problem import Plane, Problem, Sweep, scores
+from leastwise.solvers.quantile.problem import Plane, Programme, Sweep, scores
 from leastwise.solvers.quantile.scans import TIED, tie_breakers
 
 # A nearly singular basis may not call every row a tie, or it could certify anything.
@@ -43,7 +43,7 @@ def invert(matrix: Floats) -> Floats:
 
 
 def vertex_through(
-    problem: Problem, basis: Indices, slack: float, sides: Floats | None = None
+    problem: Programme, basis: Indices, slack: float, sides: Floats | None = None
 ) -> Vertex:
     """The plane through the rows `basis`, allowing `slack` times the expected rounding errors."""
     Z, inputs, y = problem.whitened(basis), problem.inputs(basis), problem.y[basis]
@@ -67,7 +67,7 @@ def vertex_through(
     return Vertex(basis, Z, edges, plane, slack)
 
 
-def certify(problem: Problem, vertex: Vertex) -> Certificate:
+def certify(problem: Programme, vertex: Vertex) -> Certificate:
     """Check the vertex in one pass, which leaves its residuals in `problem.residuals`."""
     sweep = problem.sweep(vertex.plane)
     q, w, r = problem.q, problem.weights(vertex.basis), problem.residuals[vertex.basis]

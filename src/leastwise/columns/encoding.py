@@ -1,0 +1,185 @@
+"""From typed columns to a matrix of floats, by rules learned from the training rows alone."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from leastwise.columns.calendar import Cycles, days_of
+from leastwise.columns.levels import Levels
+from leastwise.columns.tally import Tally, values_of
+from leastwise.errors import InputError
+from leastwise.inputs import LARGEST
+from leastwise.io.limits import MAX_CELLS, MAX_TERMS
+from leastwise.io.plan import ColumnPlan
+from leastwise.io.table import column_of
+from leastwise.linalg.arrays import Floats, Mask
+from leastwise.linalg.moments import weighted_median
+
+_RANGE_MARGIN = 0.1  # a value is flagged when it is beyond the training range by this much of it
+_BATCH_ROWS = 65_536
+_CACHED_CELLS = 65_536
+
+
+class Term(msgspec.Struct, frozen=True):
+    """A column of the encoded matrix, with its range in training."""
+
+    name: str
+    source: str
+    kind: Literal["number", "indicator"]
+    low: float = 0.0
+    high: float = 1.0
+
+
+class Quantity(msgspec.Struct, frozen=True):
+    """A column of numbers, or the trend of a column of dates."""
+
+    column: str
+    is_date: bool
+    median: float
+    low: float
+    high: float
+
+
+class Encoder(msgspec.Struct, frozen=True):
+    """The rules from columns to terms.
+
+    The terms run: numbers and trends, missing-value indicators, date cycles, categories.
+    """
+
+    terms: tuple[Term, ...]
+    quantities: tuple[Quantity, ...]
+    gaps: tuple[tuple[int, ...], ...]  # quantities that were missing in the same rows
+    cycles: tuple[Cycles, ...]
+    categories: tuple[Levels, ...]
+    margin: float = _RANGE_MARGIN
+
+    @classmethod
+    def fit(cls, frame: pl.DataFrame, plan: ColumnPlan, weights: Floats | None = None) -> "Encoder":
+        """Learn medians, ranges, levels and cycles. A row of weight zero affects nothing."""
+        if weights is not None and not weights.all():
+            frame, weights = frame.filter(pl.Series(weights > 0)), weights[weights > 0]
+        if not frame.height:
+            raise InputError("There are no rows to learn from.")
+        return cls.from_tally(Tally.of(frame, plan, weights), plan, frame, weights)
+
+    @classmethod
+    def from_tally(
+        cls, tally: Tally, plan: ColumnPlan, sample: pl.DataFrame, weights: Floats | None
+    ) -> "Encoder":
+        """The medians come from the weighted `sample`, and all else from the tallied rows."""
+        terms, cycles = [], []
+        quantities: list[Quantity] = []
+        gaps: dict[int, list[int]] = {}
+        for name, extent in tally.extents.items():
+            is_date = name in tally.dates
+            if extent.gaps:
+                gaps.setdefault(extent.gaps, []).append(len(quantities))
+            low, high = (extent.low, extent.high) if extent.low <= extent.high else (0.0, 0.0)
+            values, shares = values_of(sample, name, is_date), weights
+            if extent.gaps:
+                known = ~np.isnan(values)
+                values, shares = values[known], None if weights is None else weights[known]
+            median = weighted_median(values, shares) if len(values) else low / 2 + high / 2
+            quantities.append(Quantity(name, is_date, median, low, high))
+            if max(high, -low) > LARGEST:
+                raise _too_large(name)
+            binary = (low, high) == (0, 1) and extent.binary
+            label = f"{name}: year" if is_date else name
+            terms.append(Term(label, name, "indicator" if binary else "number", low, high))
+            if is_date:
+                cycles.append(Cycles.fit(name, tally.dates[name]))
+        for members in gaps.values():
+            names = [quantities[member].column for member in members]
+            label = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
+            terms.append(Term(f"{label} missing", names[0], "indicator"))
+        for cycle in cycles:
+            terms += [Term(name, cycle.column, "number", -1.0, 1.0) for name in cycle.wave_names()]
+            terms += [Term(name, cycle.column, "indicator") for name in cycle.weekday_names()]
+        categories = []
+        for name in plan.names("category"):
+            categories.append(Levels.fit(name, tally.levels[name]))
+            terms += [Term(label, name, "indicator") for label in categories[-1].names()]
+            if len(terms) > MAX_TERMS:
+                break
+        if len(terms) > MAX_TERMS:
+            raise InputError(
+                f"The columns encode to more than {MAX_TERMS:,} terms, which is the limit. "
+                "Leave out some with --ignore, starting with the categories of many levels."
+            )
+        merged = tuple(map(tuple, gaps.values()))
+        return cls(tuple(terms), tuple(quantities), merged, tuple(cycles), tuple(categories))
+
+    def transform(self, frame: pl.DataFrame) -> Floats:
+        """A C-ordered matrix with one row per row, one column per term, and no NaN."""
+        if frame.height * len(self.terms) > MAX_CELLS:
+            raise InputError(
+                f"{frame.height:,} rows of {len(self.terms):,} terms exceed the limit of "
+                f"{MAX_CELLS:,} cells in memory. Use fewer rows, or --ignore some columns."
+            )
+        matrix = np.empty((frame.height, len(self.terms)))
+        for start in range(0, frame.height, _BATCH_ROWS):
+            self._fill(matrix[start : start + _BATCH_ROWS], frame.slice(start, _BATCH_ROWS))
+        return matrix
+
+    def _fill(self, matrix: Floats, frame: pl.DataFrame) -> None:
+        columns = [values_of(frame, q.column, q.is_date) for q in self.quantities]
+        # Columns that were missing together share an indicator; if they now differ, it is a share.
+        columns += [np.isnan([columns[j] for j in members]).mean(axis=0) for members in self.gaps]
+        for j, quantity in enumerate(self.quantities):
+            if np.isnan(low := columns[j].min()):
+                columns[j] = np.where(np.isnan(columns[j]), quantity.median, columns[j])
+                low = columns[j].min()
+            if max(-low, columns[j].max()) > LARGEST:
+                raise _too_large(quantity.column)
+        step = max(1024, _CACHED_CELLS // max(1, len(columns)))
+        for start in range(0, len(matrix) if columns else 0, step):
+            block = np.array([column[start : start + step] for column in columns])
+            matrix[start : start + step, : len(columns)] = block.T
+        end = len(columns)
+        for block in self._blocks(frame):
+            matrix[:, end : end + block.shape[1]] = block
+            end += block.shape[1]
+
+    def _blocks(self, frame: pl.DataFrame) -> Iterator[Floats]:
+        for cycle in self.cycles:
+            yield cycle.transform(days_of(column_of(frame, cycle.column)))
+        for levels in self.categories:
+            yield levels.patterns().take(levels.slots(column_of(frame, levels.column)), axis=0)
+
+    def flags(self, frame: pl.DataFrame) -> pl.Series:
+        """Why to doubt each row, such as "outside range: area; imputed: age", or else ""."""
+        found: dict[str, dict[int, str]] = {}
+        masks: list[Mask] = []
+
+        def flag(label: str, column: str, rows: Mask) -> None:
+            if rows.any():
+                found.setdefault(label, {})[len(masks)] = column
+                masks.append(rows)
+
+        for q in self.quantities:
+            values, margin = values_of(frame, q.column, q.is_date), self.margin * (q.high - q.low)
+            flag("outside range", q.column, (values < q.low - margin) | (values > q.high + margin))
+            flag("imputed", q.column, np.isnan(values))
+        for levels in self.categories:
+            unseen, missing = levels.strangers(column_of(frame, levels.column))
+            flag("unseen category", levels.column, unseen)
+            flag("imputed", levels.column, missing)
+        if not masks:
+            return pl.repeat("", frame.height, eager=True).alias("flags")
+
+        def phrase(label: str) -> pl.Expr:
+            names = [pl.when(pl.nth(j)).then(pl.lit(name)) for j, name in found[label].items()]
+            listed = pl.concat_str(names, separator=", ", ignore_nulls=True)
+            return pl.when(listed != "").then(f"{label}: " + listed)
+
+        order = ("outside range", "unseen category", "imputed")
+        phrases = [phrase(label) for label in order if label in found]
+        joined = pl.concat_str(phrases, separator="; ", ignore_nulls=True).alias("flags")
+        return pl.DataFrame(masks, orient="col").select(joined).to_series()
+
+
+def _too_large(column: str) -> InputError:
+    return InputError(f"Column {column!r} has a value beyond {LARGEST:g}. Correct or rescale it.")

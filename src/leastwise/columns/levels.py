@@ -1,0 +1,120 @@
+"""Categories as indicators."""
+
+import re
+from collections import defaultdict
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from leastwise.io.cells import as_text
+from leastwise.io.limits import MAX_KEPT_LEVELS
+from leastwise.io.names import fold
+from leastwise.linalg.arrays import Floats, Indices, Mask
+
+_MISSING = ""  # no cell is empty text once it has been read, so this can stand for null
+_DIGITS = re.compile(r"0*([0-9]+)(?:\.0*)?")
+
+
+def _loose(level: str) -> str:
+    """What stays of a level when its case, its spacing or the zeros of 02134.0 change."""
+    level = fold(level).removesuffix(".") or level
+    digits = _DIGITS.fullmatch(level)
+    return digits[1] if digits else level
+
+
+def _distinct(values: pl.Series) -> tuple[list[str], Indices]:
+    """The distinct levels, and each row's place among them."""
+    text = as_text(values)
+    if len(text) <= 4000:  # here a dictionary is quicker than starting a query
+        seen: dict[str | None, int] = {}
+        places = [seen.setdefault(cell, len(seen)) for cell in text.to_list()]
+        return [(cell or _MISSING).strip() for cell in seen], np.array(places, dtype=np.intp)
+    text = text.fill_null(_MISSING)
+    distinct = text.unique()
+    codes = text.cast(pl.Enum(distinct)).to_physical().to_numpy()
+    return [cell.strip() for cell in distinct.to_list()], codes.astype(np.intp)
+
+
+LevelCounts = dict[str, tuple[int, float]]
+"""Each level's rows and weight."""
+
+
+def count_levels(values: pl.Series, weights: Floats | None) -> LevelCounts:
+    levels, places = _distinct(values)
+    counts: LevelCounts = {}
+    rows, masses = np.bincount(places).tolist(), np.bincount(places, weights).tolist()
+    for level, count, mass in zip(levels, rows, masses, strict=True):
+        before = counts.get(level, (0, 0.0))
+        counts[level] = before[0] + count, before[1] + mass
+    return counts
+
+
+class Levels(msgspec.Struct, frozen=True):
+    """A category's slots: one for each kept level, and a last one for the pooled levels if any."""
+
+    column: str
+    kept: tuple[str, ...]
+    pooled: tuple[str, ...]
+    neutral: tuple[float, ...]  # an unseen level's share in each slot
+
+    @classmethod
+    def fit(cls, column: str, counts: LevelCounts) -> "Levels":
+        rows = {level: count for level, (count, _) in counts.items()}
+        enough = min(5, max(2, sum(rows.values()) // 50))
+
+        # Spellings that are each common, such as AA and Aa, stay apart. A rare one joins the rest.
+        spellings = defaultdict(list)
+        for level in sorted(rows, key=lambda level: (-rows[level], level)):
+            spellings[_loose(level)].append(level)
+        for usual, *others in spellings.values():
+            if others and rows[others[0]] < enough:
+                rows[usual] += sum(rows.pop(other) for other in others)
+
+        ranked = sorted(rows, key=lambda level: (-rows[level], level))
+        count = min(MAX_KEPT_LEVELS, sum(rows[level] >= enough for level in ranked))
+        count += count == len(ranked) - 1  # a pool of one level is that level
+        kept, pooled = tuple(sorted(ranked[:count])), tuple(sorted(ranked[count:]))
+        if sum(rows[level] for level in pooled) >= enough:
+            return cls(column, kept, pooled, (0.0,) * count + (1.0,))
+        levels = sorted(counts)
+        slots = cls(column, kept, pooled, ())._slots_of(levels)
+        shares = np.bincount(
+            slots, [counts[level][1] for level in levels], minlength=count + bool(pooled)
+        )
+        return cls(column, kept, pooled, tuple((shares / shares.sum()).tolist()))
+
+    def _slots_of(self, levels: list[str]) -> Indices:
+        """Each level's slot, or −1 if it is unseen."""
+        exact = dict.fromkeys(self.pooled, len(self.kept))
+        exact.update({level: slot for slot, level in enumerate(self.kept)})
+        if strange := [level for level in levels if level not in exact]:
+            loose: dict[str, int] = {}
+            for level, slot in exact.items():
+                key = _loose(level)
+                loose[key] = slot if loose.get(key, slot) == slot else -1
+            exact.update({level: loose.get(_loose(level), -1) for level in strange})
+        return np.array([exact[level] for level in levels], dtype=np.intp)
+
+    def slots(self, values: pl.Series) -> Indices:
+        levels, places = _distinct(values)
+        return self._slots_of(levels)[places]
+
+    def _shown(self) -> slice:
+        """One slot says nothing, and of two the first repeats the second."""
+        return slice(1 if len(self.neutral) <= 2 else 0, None)
+
+    def names(self) -> list[str]:
+        labels = [level or "(missing)" for level in self.kept] + ["(other)"] * bool(self.pooled)
+        return [f"{self.column}={label}" for label in labels[self._shown()]]
+
+    def patterns(self) -> Floats:
+        """The indicators of each slot. The last row, for slot −1, is the neutral one."""
+        return np.vstack([np.eye(len(self.neutral)), self.neutral])[:, self._shown()].copy()
+
+    def strangers(self, values: pl.Series) -> tuple[Mask, Mask]:
+        """The rows with an unseen level, and those missing where no training row was."""
+        levels, places = _distinct(values)
+        unknown = self._slots_of(levels) < 0
+        empty = np.array([level == _MISSING for level in levels], dtype=bool)
+        return (unknown & ~empty)[places], (unknown & empty)[places]

@@ -1,0 +1,50 @@
+"""What the estimators with sandwich errors share: a rank, and intervals for the mean."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import stdtrit
+
+from leastwise.errors import InputError
+from leastwise.estimators.base import Regressor
+from leastwise.linalg.arrays import Floats
+from leastwise.linalg.spread import Spread
+from leastwise.methods.unpenalised import UnpenalisedFit, UnpenalisedMethod
+from leastwise.training import Training
+from leastwise.uncertainty.covariance import ErrorOptions
+
+
+class UnpenalisedRegressor(Regressor):
+    """An estimator whose coefficients are unbiased, if they are unique."""
+
+    _method: ClassVar[UnpenalisedMethod]
+
+    def _expose(self, training: Training, fit: Any) -> None:
+        super()._expose(training, fit)
+        self.rank_, self.dependent_columns_ = fit.rank, list(fit.dependent)
+
+    def _margin(self, X: Floats, level: float, method: str, of: str) -> Floats:
+        spread, noise, freedom = self._spread(method)
+        if np.isnan(freedom):
+            raise InputError(
+                f'method="{method}" needs more rows than parameters. Use method="conformal".'
+            )
+        variance = spread.variance(self.curve_.basis.expand(X)) + noise * (of == "observation")
+        return stdtrit(freedom, (1 + level) / 2) * np.sqrt(variance)
+
+    def _spread(self, method: str) -> tuple[Spread, float, float]:
+        """The spread of the fit, the noise of a row of weight 1, and the degrees of freedom."""
+
+        def derive(training: Training, fit: UnpenalisedFit) -> tuple[Spread, float, float]:
+            options = ErrorOptions(self._usual_errors if method == "robust" else method)
+            found, noise = self._method.covariance(training, fit, options)
+            return found.basis.spread(found.root), noise, found.freedom
+
+        return self._once(("spread", method), derive)
+
+    def _worth_keeping(self) -> list[Callable[[], object]]:
+        summaries = [partial(self.summary, errors) for errors in ("robust", "classical")]
+        spreads = [partial(self._spread, method) for method in self._interval_methods["mean"]]
+        return [*super()._worth_keeping(), *summaries, *spreads]

@@ -1,0 +1,1 @@
+"""Tables in and out: reading, batches, passes over them here or on Dask, and writing."""

@@ -1,0 +1,59 @@
+"""What each column is for and how it was written: the part of a saved model that reads tables."""
+
+from typing import Literal
+
+import msgspec
+
+from leastwise.notes import Note
+
+Role = Literal["target", "number", "category", "date", "identifier", "ignored", "weight", "group"]
+INPUT_ROLES = ("number", "category", "date")
+
+
+class Spelling(msgspec.Struct, frozen=True, omit_defaults=True):
+    """How a column's cells were written. It settles ambiguous cells in later files."""
+
+    kind: Literal["number", "date", "text"] = "text"
+    decimal: str | None = None  # None when no cell showed it
+    grouped: bool = False  # the other mark separated thousands
+    unit: str = ""  # such as "$", "kg" or "%"
+    beyond_one: bool = False  # bare numbers exceeded 1, so a later "25%" means 25 and not 0.25
+    day_first: bool | None = None
+
+
+class Column(msgspec.Struct, frozen=True):
+    """A column of the training table, with its role and the reason for that role."""
+
+    name: str
+    role: Role
+    reason: Note
+    spelling: Spelling = Spelling()
+
+
+class ColumnPlan(msgspec.Struct, frozen=True):
+    """The role of every column of the training table, in that table's order."""
+
+    target: str | None
+    columns: tuple[Column, ...]
+    time: str | None = None
+    missing: tuple[str, ...] = ()  # the user's own words for a missing value
+    transposed: bool = False  # the training inputs held one sample per column
+
+    def names(self, *roles: str) -> list[str]:
+        return [column.name for column in self.columns if column.role in roles]
+
+    @property
+    def inputs(self) -> list[str]:
+        return self.names(*INPUT_ROLES)
+
+    @property
+    def identifiers(self) -> list[str]:
+        return self.names("identifier")
+
+    @property
+    def group(self) -> str | None:
+        return next(iter(self.names("group")), None)
+
+    @property
+    def weights(self) -> str | None:
+        return next(iter(self.names("weight")), None)

@@ -1,0 +1,14 @@
+"""The methods. Each has a file of its name here, whose `METHOD` describes it and fits it.
+
+This list imports none of them, so that a command pays only for those that it uses.
+"""
+
+from importlib import import_module
+from typing import Any
+
+METHODS = ["least-squares", "ridge", "lasso", "robust", "bayesian", "local"]
+
+
+def method_named(name: str) -> Any:
+    """The `Method` of this name, from the list or a baseline."""
+    return import_module(f"{__name__}.{name.replace('-', '_')}").METHOD

@@ -1,0 +1,233 @@
+"""Locally weighted regression."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, ClassVar
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from leastwise.errors import SamplingWarning
+from leastwise.features.basis import Basis
+from leastwise.features.prepared import Prepared
+from leastwise.linalg.arrays import Floats, Indices
+from leastwise.linalg.moments import column_moments
+from leastwise.linalg.rows import Rows
+from leastwise.methods.base import Axes, Fit, Method, Size
+from leastwise.methods.curve import Curve
+from leastwise.methods.terms import term_table
+from leastwise.notes import Note
+from leastwise.solvers.local import predict as solver
+from leastwise.solvers.local.data import LocalData
+from leastwise.text import counted
+from leastwise.training import Training
+from leastwise.tuning.folds import thinned
+from leastwise.tuning.search import FoldErrors, Grid, Search, search
+from leastwise.uncertainty.covariance import ErrorOptions
+from leastwise.uncertainty.leverage import Leverage
+from leastwise.uncertainty.summary import Summary
+
+_PENALTIES = np.array([0.3, 0.1, 0.03, 1e-2, 1e-3, 1e-5])
+_TUNING_MULTIPLY_ADDS, _SEARCH_MULTIPLY_ADDS = 4e9, 3e9
+_SAMPLED = (
+    "Local regression was tuned on {used:,} of {held_out:,} held-out rows, drawn at random. Every "
+    "fit still uses all its training rows."
+)
+
+
+class Local(Curve, msgspec.Struct, frozen=True, dict=True, tag="local"):
+    """The training rows themselves, since each prediction is a fit of its own."""
+
+    reveals: ClassVar[str] = (
+        "training rows, which local regression needs. Share it as you would the data"
+    )
+
+    basis: Basis
+    X: Floats
+    y: Floats
+    weights: Floats | None
+    intercept: bool
+    standardize: bool
+    bandwidth: float
+    penalty: float
+
+    @classmethod
+    def of(cls, prepared: Prepared, bandwidth: float = np.nan, penalty: float = np.nan) -> "Local":
+        rows = prepared.inputs.dense()
+        options = prepared.intercept, prepared.standardize, bandwidth, penalty
+        return cls(prepared.basis, rows.X, rows.y, rows.weights, *options)
+
+    @cached_property
+    def data(self) -> LocalData:
+        design = self.basis.expand(self.X)
+        distances = self._scale(self.X)
+        fixed = self.basis.scale() if self.standardize else None
+        terms = distances if design is self.X else self._scale(design) if fixed is None else fixed
+        return LocalData(self.X, design, self.y, self.weights, self.intercept, distances, terms)
+
+    def over_grid(self, X: Floats, bandwidths: Floats, penalties: Floats) -> solver.LocalPrediction:
+        X = X.astype(np.float64, copy=False)
+        return solver.local_predict(self.data, X, self.basis.expand(X), bandwidths, penalties)
+
+    def flagged(self, X: Floats) -> tuple[Floats, NDArray[np.int8]]:
+        found = self.over_grid(X, np.array([self.bandwidth]), np.array([self.penalty]))
+        return found.values[:, 0, 0], found.flags[:, 0, 0]
+
+    def predict(self, X: Floats) -> Floats:
+        return self.flagged(X)[0]
+
+    def diagnostics(self, X: Floats) -> solver.LocalDiagnostics:
+        X = X.astype(np.float64, copy=False)
+        return solver.local_diagnostics(
+            self.data, X, self.basis.expand(X), self.bandwidth, self.penalty
+        )
+
+    def leverage(self, leverage: Leverage, X: Floats) -> Floats:
+        row_weight = 1.0 if self.weights is None else self.weights.mean()
+        return Curve.leverage(self, leverage, X) + row_weight * self.diagnostics(X).variance_factor
+
+    def cost(self) -> float:
+        return len(self.X) * (1 + self.X.shape[1] / 8)
+
+    def _scale(self, columns: Floats) -> Floats:
+        if not self.standardize:
+            return np.ones(columns.shape[1])
+        mean, spread = np.array(column_moments(Rows(columns, self.y, self.weights)))[:, :-1]
+        if not self.intercept:
+            return np.where((mean != 0) | (spread > 0), np.hypot(mean, spread), 1.0)
+        return np.where(spread > np.abs(np.spacing(mean)), spread, np.maximum(np.abs(mean), 1.0))
+
+
+@dataclass(frozen=True, kw_only=True)
+class LocalFit(Fit):
+    """A fit, with the values that it was chosen from and how many rows scored them."""
+
+    curve: Local
+    bandwidths: Floats
+    penalties: Floats
+    searched: Search | None
+    tuning_rows: int
+
+
+class LocalMethod(Method):
+    """A ridge fit at each query, with Gaussian weights on the rows."""
+
+    name, label = "local", "local regression"
+    estimator = "leastwise.estimators.local:LocalRegression"
+    hyperparameters, nonparametric, most_columns = ("bandwidth", "penalty"), True, 15
+
+    def most_rows(self, size: Size) -> int:
+        cost = size.rows * ((size.columns + 1) ** 2 / 2 + 30)
+        return max(1000, int(_SEARCH_MULTIPLY_ADDS / cost))
+
+    def grid(self, size: Size) -> Axes:
+        bandwidths = _bandwidth_grid(size.rows, size.columns, size.columns**0.5)
+        return {"bandwidth": bandwidths.values, "penalty": _PENALTIES}
+
+    def along(self, training: Training, axes: Axes) -> Callable[[Floats], Floats]:
+        curve, values = Local.of(training.prepared), (axes["bandwidth"], axes["penalty"])
+        return lambda X: curve.over_grid(X, *values).values.reshape(len(X), -1)
+
+    def fit(
+        self, training: Training, bandwidth: Any = None, penalty: Any = None, **settings: Any
+    ) -> LocalFit:
+        data = Local.of(training.prepared).data
+        grid = _bandwidths_for(data) if bandwidth is None else Grid(np.atleast_1d(bandwidth))
+        penalties = _penalty_candidates(data) if penalty is None else np.atleast_1d(penalty)
+        chosen, found, used, held_out = (grid.values.max(), penalties.max()), None, 0, 0
+        is_open = any(given is None or np.ndim(given) for given in (bandwidth, penalty))
+        if is_open and len(data.y) > 1:
+            tests = thinned(training.folds.tests, _affordable_queries(data))
+            used, held_out = (sum(map(len, rows)) for rows in (tests, training.folds.tests))
+            scores = partial(self._held_out, training, tests, penalties)
+            found = search(grid, scores, second_axis=penalties)
+            chosen = found.value, penalties[found.best[1]]
+        sampled = Note(_SAMPLED, used=used, held_out=held_out)
+        return LocalFit(
+            curve=Local.of(training.prepared, *map(float, chosen)),
+            settings=dict(zip(self.hyperparameters, map(float, chosen), strict=True)),
+            cautions={SamplingWarning: sampled} if used < held_out else {},
+            shrinkage=1.0,
+            most_held_out=2 * _affordable_queries(data),
+            bandwidths=found.candidates if found else grid.values,
+            penalties=penalties,
+            searched=found,
+            tuning_rows=used,
+        )
+
+    def summary(self, training: Training, fit: LocalFit, options: ErrorOptions) -> Summary:
+        prepared = training.prepared
+        (sample,) = thinned([np.arange(len(prepared.rows))], _affordable_queries(fit.curve.data))
+        rows, terms = prepared.inputs.take(sample).dense(), prepared.rows.take(sample).dense().X
+        found, weights = fit.curve.diagnostics(rows.X), rows.row_weights()
+        intercepts = found.values - np.einsum("ij,ij->i", terms, found.slopes)
+        slopes = prepared.raw_coefficients(
+            np.zeros(terms.shape[1]), np.vstack([intercepts, found.slopes.T])
+        )
+        mean = np.average(slopes, axis=1, weights=weights)
+        spread = np.sqrt(np.average((slopes - mean[:, None]) ** 2, axis=1, weights=weights))
+        low, middle, high = np.quantile(
+            slopes, [0.1, 0.5, 0.9], axis=1, weights=weights, method="inverted_cdf"
+        )
+        table = term_table(training, mean, spread=spread, p10=low, median=middle, p90=high)
+        statistics = fit.settings | {
+            "effective_neighbours": float(np.median(found.effective_neighbours)),
+            "fewest_effective_neighbours": float(found.effective_neighbours.min()),
+        }
+        if fit.searched:
+            statistics["cv_rmse"] = float(fit.searched.errors.min()) ** 0.5
+        note = (
+            f"`estimate` is the mean local slope at {counted(len(sample), 'training row')}; "
+            "`spread` and the percentiles show how it varies between them."
+        )
+        return self.summarised(training, fit, table, statistics, note)
+
+    def _held_out(
+        self, training: Training, tests: list[Indices], penalties: Floats, bandwidths: Floats
+    ) -> FoldErrors:
+        def score(fold: int) -> FoldErrors:
+            test = training.prepared.inputs.take(tests[fold]).dense()
+            others, weights = training.part(training.folds.train(fold)), test.row_weights()
+            values = self.along(others, {"bandwidth": bandwidths, "penalty": penalties})(test.X)
+            errors = np.average((values - test.y[:, None]) ** 2, axis=0, weights=weights)
+            return FoldErrors.of(np.array([weights.sum()]), errors.reshape(1, len(bandwidths), -1))
+
+        # The solver shares each fold's queries among the threads, which is more even than folds.
+        return FoldErrors.pooled([score(fold) for fold in range(len(tests))])
+
+
+def _bandwidth_grid(rows: float, inputs: int, radius: float) -> Grid:
+    """Two bandwidths an octave, around the rate n^(−1/(d + 4)) that suits d smooth inputs.
+
+    `radius` is the rows' typical distance from their mean. Few inputs can support finer detail.
+    """
+    typical = radius * rows ** (-1 / (inputs + 4))
+    octaves = np.array([2, 1, 0.5, 0, -0.5, -1, -1.5, *([-2, -2.5, -3, -4] if inputs < 4 else [])])
+    return Grid(typical * 2**octaves, (1e-4 * typical, 1e3 * typical), ratio=2.0, steps=3)
+
+
+def _bandwidths_for(data: LocalData) -> Grid:
+    spread = _spread(data, data.positions) / data.position_scale
+    rows = len(data.y) if data.weights is None else max(data.weights.sum(), 1.0)
+    radius = float(np.linalg.norm(spread)) or 1.0
+    return _bandwidth_grid(rows, int(np.count_nonzero(spread)), radius)
+
+
+def _penalty_candidates(data: LocalData) -> Floats:
+    """Shares of the terms' mean variance, which is what a penalty competes with."""
+    spread = _spread(data, data.design) / data.design_scale
+    return _PENALTIES * (np.mean(spread[spread > 0] ** 2) if spread.any() else 1.0)
+
+
+def _affordable_queries(data: LocalData) -> int:
+    rows, terms = data.design.shape
+    return max(500, int(_TUNING_MULTIPLY_ADDS / (rows * ((terms + 1) ** 2 / 2 + 20))))
+
+
+def _spread(data: LocalData, columns: Floats) -> Floats:
+    return column_moments(Rows(columns, data.y, data.weights))[1][:-1]
+
+
+METHOD = LocalMethod()

@@ -1,0 +1,1 @@
+"""What predicts: its parts as plain data, its file, and its use on tables."""

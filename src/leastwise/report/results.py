@@ -1,0 +1,70 @@
+"""A comparison as terminal text."""
+
+from io import StringIO
+from itertools import groupby
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from leastwise.report.terminal import say, show_messages, show_scores, text_table
+from leastwise.selection import findings
+from leastwise.selection.outcome import Outcome
+from leastwise.text import number, printable
+
+
+def show_comparison(out: Console, outcome: Outcome) -> None:
+    _show_columns(out, outcome)
+    validation = outcome.validation
+    scored = f"{validation['candidates']:,} candidates, scored on {len(outcome.sample):,} rows"
+    say(out, f"{scored} in {validation['description']}.", "Validation", "bold")
+    out.print()
+    _show_ranking(out, outcome)
+    out.print()
+    if outcome.test:
+        show_scores(out, outcome.test, "test set")
+        out.print()
+    say(out, " ".join(map(str, findings.verdict(outcome))), style="bold")
+
+
+def comparison_text(outcome: Outcome) -> str:
+    out = Console(file=(text := StringIO()), width=110, force_jupyter=False, color_system=None)
+    show_comparison(out, outcome)
+    show_messages(findings.notes(outcome), findings.warnings(outcome), out)
+    return text.getvalue().rstrip()
+
+
+def _show_columns(out: Console, outcome: Outcome) -> None:
+    """Columns with the same role and reason share an entry."""
+    order = ["target", "number", "category", "date", "weight", "group", "identifier", "ignored"]
+    columns = sorted(outcome.best.plan.columns, key=lambda column: order.index(column.role))
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="bold", no_wrap=True)
+    grid.add_column(overflow="fold")
+    for role, members in groupby(columns, lambda column: column.role):
+        names: dict[str, list[str]] = {}
+        for column in members:
+            names.setdefault(printable(str(column.reason)), []).append(printable(column.name))
+        entries = (
+            Text.assemble(", ".join(same), (f" ({why})", "dim")) for why, same in names.items()
+        )
+        grid.add_row(role, Text("; ").join(entries))
+    out.print(grid)
+    out.print()
+
+
+def _show_ranking(out: Console, outcome: Outcome) -> None:
+    metric, rows = outcome.options.metric, []
+    other = "mae" if metric == "rmse" else "rmse"
+    for row in outcome.ranking.iter_rows(named=True):
+        features = "" if row["features"] == "none" else row["features"]
+        scores = number(row[metric]), number(row["std_error"], 2), number(row[other])
+        r2 = "–" if row["r2"] is None else f"{row['r2']:.3f}"
+        tag = "chosen" if row["chosen"] else "tied" if row["tied"] else ""
+        rows.append(
+            [row["method"], features + ", log target" * row["log_target"], *scores, r2, tag]
+        )
+    header = ["method", "features", metric.upper(), "±", other.upper(), "R²", ""]
+    table = text_table(header, rows, [0, 1, 6])
+    table.rows[0].style = "bold green"
+    out.print(table)

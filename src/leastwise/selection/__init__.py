@@ -1,0 +1,1 @@
+"""The comparison: its candidates, its folds and scores, and the choice among them."""

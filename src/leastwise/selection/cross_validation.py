@@ -1,0 +1,103 @@
+"""Every candidate's held-out errors, on the same folds."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from leastwise.columns.labelled import Labelled
+from leastwise.io.passes import Progress, silent
+from leastwise.linalg.arrays import Floats, Indices
+from leastwise.linalg.threads import parallel_map
+from leastwise.methods.base import Settings
+from leastwise.selection.candidates import Specification
+from leastwise.selection.fitting import Encoded, needs_factor
+from leastwise.tuning.folds import Folds
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """The `errors`, target − prediction, with a row for each of `rows` and a column per candidate.
+
+    They are in single precision and in units of `unit`, so predictions would keep fewer digits.
+    """
+
+    specifications: list[Specification]
+    rows: Indices
+    errors: np.ndarray
+    unit: float
+
+    @cached_property
+    def starts(self) -> Indices:
+        """Each specification's first column, and then the count of columns."""
+        return np.cumsum([0, *(len(spec.grid) for spec in self.specifications)])
+
+    def candidate(self, column: int) -> tuple[Specification, Settings]:
+        number = int(np.searchsorted(self.starts, column, "right")) - 1
+        spec = self.specifications[number]
+        return spec, spec.grid[column - self.starts[number]]
+
+    def residuals(self, column: int) -> Floats:
+        return self.errors[:, column].astype(np.float64) * self.unit
+
+
+def cross_validate(
+    data: Labelled,
+    folds: Folds,
+    specs: list[Specification],
+    metric: str,
+    progress: Progress = silent,
+) -> CrossValidation:
+    """The first specification is the mean."""
+    unit = float(np.ptp(data.y)) or 1.0
+    starts = np.cumsum([0, *map(len, folds.tests)])
+    errors = np.empty((starts[-1], sum(len(spec.grid) for spec in specs)), np.float32)
+    found = CrossValidation(specs, np.concatenate(folds.tests), errors, unit)
+    designs: dict[Hashable, list[int]] = defaultdict(list)
+    for number, spec in enumerate(specs[1:], 1):
+        designs[spec.map.name, spec.log, spec.method.most_columns, spec.most_rows].append(number)
+    done = iter(range(1, len(folds) * len(designs) + 1))
+
+    def run_fold(fold: int) -> None:
+        train, test = Encoded.of(data.take(folds.train(fold))), data.take(folds.tests[fold])
+        X = train.encoder.transform(test.frame)
+        scales = {log: train.on_scale(log) for log in (False, True)}
+        block = errors[starts[fold] : starts[fold + 1]]
+        block[:, 0] = (test.y - train.data.mean) / unit
+        if not X.shape[1]:  # No input varies in these rows, so every method is the mean.
+            block[:, 1:] = block[:, :1]
+            return
+
+        def run_design(numbers: list[int]) -> None:
+            group = [specs[number] for number in numbers]
+            predictions = _held_out(scales[group[0].log], X, group, metric)
+            for number, values in zip(numbers, predictions, strict=True):
+                scaled = np.clip((test.y[:, None] - values) / unit, -1e15, 1e15)
+                block[:, found.starts[number] : found.starts[number + 1]] = scaled
+            progress("Comparing", next(done), len(folds) * len(designs))
+
+        parallel_map(run_design, designs.values())
+
+    # An odd fold out would leave a thread idle, so the threads share its designs instead.
+    parallel_map(run_fold, range(len(folds) - len(folds) % 2))
+    if len(folds) % 2:
+        run_fold(len(folds) - 1)
+    return found
+
+
+def _held_out(
+    train: Encoded, X: Floats, specs: Sequence[Specification], metric: str
+) -> list[Floats]:
+    """Predictions at X by specifications that see the same rows, and so share their moments."""
+    inputs, training = train.training(specs[0])
+    probes, found = train.box.probes(X), []
+    points = training.prepared.basis.expand(inputs.apply(probes.points))
+    for spec in specs:
+        evaluate = spec.method.along(training, spec.axes)
+        factors: Floats | float = 1.0
+        if needs_factor(spec, metric):
+            factors = train.factors(training, evaluate)
+        found.append(train.target.predictions(probes, evaluate(points), factors))
+    return found

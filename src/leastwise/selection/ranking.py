@@ -1,0 +1,59 @@
+"""One row for each method's best candidate, and one for each baseline."""
+
+import numpy as np
+import polars as pl
+
+from leastwise.columns.labelled import Labelled
+from leastwise.linalg.arrays import Floats
+from leastwise.methods import method_named
+from leastwise.selection.choice import Choice, Selector
+from leastwise.selection.schemes import Scheme, order_of
+from leastwise.tuning.losses import Losses
+
+LAST_VALUE = "last-value"
+_SCHEMA = {
+    **dict.fromkeys(("method", "features"), pl.String),
+    "log_target": pl.Boolean,
+    **dict.fromkeys(("rmse", "mae", "r2", "std_error"), pl.Float64),
+    **dict.fromkeys(("tied", "chosen"), pl.Boolean),
+    "settings": pl.String,
+}
+
+
+def label_of(method: str) -> str:
+    """How a row's `method` reads within a sentence."""
+    return "the last value" if method == LAST_VALUE else method_named(method).label
+
+
+def make_ranking(
+    data: Labelled, scheme: Scheme, selector: Selector, choice: Choice
+) -> pl.DataFrame:
+    """The chosen model comes first, and the others follow in order of error."""
+    scores, rows = selector.scores, list[tuple]()
+    y, weights = data.y[scores.rows], data.row_weights()[scores.rows]
+    variance = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
+
+    def figures(residuals: Floats) -> tuple[float | None, ...]:
+        mse, mae = (float(np.average(np.abs(residuals) ** k, weights=weights)) for k in (2, 1))
+        losses = Losses.of(residuals[:, None] / scores.unit, scheme.units[scores.rows], weights)
+        error = losses.standard_errors(selector.metric)[0] * scores.unit
+        return mse**0.5, mae, 1 - mse / variance if np.ptp(y) else None, error
+
+    for k in selector.each_methods_best(choice):
+        spec, settings = scores.candidate(choice.best[k])
+        text = ", ".join(f"{n.replace('_', ' ')} {value:.3g}" for n, value in settings.items())
+        what, outcome = (spec.method.name, spec.map.name, spec.log), (choice.tied[k], not rows)
+        rows.append((*what, *figures(scores.residuals(choice.best[k])), *map(bool, outcome), text))
+    if scheme.rule.forward:
+        folds = scheme.folds
+        last = [_last_value(data.take(folds.train(k))) for k in range(len(folds))]
+        residuals = y - np.repeat(last, [len(test) for test in folds.tests])
+        rows.append((LAST_VALUE, "none", False, *figures(residuals), False, False, ""))
+    table = pl.DataFrame(rows, _SCHEMA, orient="row")
+    return table.sort(~pl.col("chosen"), selector.metric, maintain_order=True)
+
+
+def _last_value(train: Labelled) -> float:
+    """The target at the last time that a fold's models saw."""
+    times = order_of(train)
+    return train.take(np.flatnonzero(times == times[-1])).mean

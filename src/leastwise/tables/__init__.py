@@ -1,1 +1,0 @@
-"""Reading tables, deciding what each column is, and encoding them as numbers."""

@@ -1,0 +1,61 @@
+"""Held-out losses by independent unit, their standard errors, and when two candidates are tied."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from leastwise.linalg.arrays import Floats, Indices, Mask
+from leastwise.linalg.threads import spans
+
+_MOST_UNITS = 1000
+TIE_ERRORS = 2.0
+TIE_MARGIN = 0.05
+# Errors below this share of the target's range are rounding, and count as equal.
+_ROUNDING = 1e-13
+
+
+@dataclass(frozen=True)
+class Losses:
+    """Weighted sums of squared and absolute errors, shaped (units, candidates)."""
+
+    weights: Floats
+    squared: Floats
+    absolute: Floats
+
+    @classmethod
+    def of(cls, errors: np.ndarray, units: Indices, weights: Floats) -> "Losses":
+        codes = np.unique(units, return_inverse=True)[1] % _MOST_UNITS
+        totals = csr_array((weights, (codes, np.arange(len(codes))))).tocsc()
+        squared, absolute = np.zeros((2, totals.shape[0], errors.shape[1]))
+        for part in spans(len(codes), 2048):
+            sizes = np.maximum(np.abs(errors[part], dtype=np.float64), _ROUNDING)
+            absolute += totals[:, part] @ sizes
+            squared += totals[:, part] @ sizes**2
+        return cls(np.bincount(codes, weights).astype(np.float64), squared, absolute)
+
+    def sums(self, metric: str) -> Floats:
+        return self.squared if metric == "rmse" else self.absolute
+
+    def noise(self, sums: Floats, counts: Floats) -> Floats:
+        """The standard error of each column's total, if each unit had been seen `counts` times."""
+        size = counts.sum()
+        centred = sums - np.outer(self.weights, counts @ sums / (counts @ self.weights))
+        return np.sqrt(counts @ centred**2 * size / max(size - 1, 1))
+
+    def scores(self, metric: str) -> Floats:
+        """Each candidate's RMSE or MAE."""
+        means = self.sums(metric).sum(axis=0) / self.weights.sum()
+        return np.sqrt(means) if metric == "rmse" else means
+
+    def standard_errors(self, metric: str) -> Floats:
+        """Those of the `scores`."""
+        errors = self.noise(self.sums(metric), np.ones(len(self.weights))) / self.weights.sum()
+        return errors / (2 * self.scores(metric)) if metric == "rmse" else errors
+
+    def tied(self, metric: str, columns: Indices, rivals: Indices, counts: Floats) -> Mask:
+        """Whether each column is near its rival, both in size and by their paired difference."""
+        sums, power = self.sums(metric), 2 if metric == "rmse" else 1
+        gaps = sums[:, columns] - sums[:, rivals]
+        margin = ((1 + TIE_MARGIN) ** power - 1) * (counts @ sums[:, rivals])
+        return counts @ gaps <= np.minimum(margin, TIE_ERRORS * self.noise(gaps, counts))

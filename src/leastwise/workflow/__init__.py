@@ -1,1 +1,0 @@
-"""From a table to a compared, calibrated and saved model."""

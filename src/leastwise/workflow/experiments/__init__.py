@@ -1,1 +1,0 @@
-"""Experiments on any estimators. Each returns tidy tables, and draws nothing."""
