@@ -7,6 +7,7 @@ import inspect
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,25 @@ def read_sample(owner: Any, X: Any, y: Any, sample_weight: Any) -> Sample:
     else:
         vars(owner).pop("feature_names_in_", None)
     return Sample(Rows(matrix, target, weights, index), tuple(checksums))
+
+
+def check_aligned(**arguments: Any) -> None:
+    """Refuse pandas objects whose indexes say that their rows are not in the same order.
+
+    A plain count from 0 says nothing against labels of another kind: wrapping an array gives one.
+    """
+    indexed = [(name, value.index) for name, value in arguments.items() if hasattr(value, "iloc")]
+    for (first, own), (second, other) in combinations(indexed, 2):
+        if len(own) != len(other) or own.equals(other):
+            continue
+        counting = any(np.array_equal(index, np.arange(len(index))) for index in (own, other))
+        if not counting or own.isin(other).all():
+            row = next(k for k, (a, b) in enumerate(zip(own, other, strict=True)) if a != b)
+            raise InputError(
+                f"{first} and {second} have different pandas indexes: row {row} is labelled "
+                f"{own[row]} in one and {other[row]} in the other. Align them, as with "
+                f"{second}.loc[{first}.index], or pass {second}.to_numpy() to pair by position."
+            )
 
 
 def owned_sample(owner: Any, X: Any, y: Any, sample_weight: Any) -> Sample:

@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 from leastwise.columns.encoding import Encoder
-from leastwise.io.limits import MAX_KEPT_LEVELS
 from leastwise.io.plan import Column, ColumnPlan
+from leastwise.model.flags import flag_text
 
 
 def fitted(weights=None, **columns):
@@ -67,11 +67,11 @@ def test_common_spellings_stay_apart_and_rare_ones_join():
 
 def test_many_rows_encode_as_few_do():
     rng = np.random.default_rng(0)
-    frame = pl.DataFrame({"k": rng.integers(300, size=70_000).astype(str), "x": rng.random(70_000)})
+    frame = pl.DataFrame({"k": rng.integers(150, size=70_000).astype(str), "x": rng.random(70_000)})
     frame = frame.with_columns(pl.when(pl.col("x") > 0.1).then(pl.all()))
     encoder = fitted(**frame.to_dict())
     matrix = encoder.transform(frame)
-    assert matrix.shape == (70_000, 2 + MAX_KEPT_LEVELS + 1)
+    assert matrix.shape == (70_000, 2 + 150 + 1)
     assert matrix.flags.c_contiguous
     assert (matrix[:, 2:].sum(axis=1) == 1).all()
     np.testing.assert_array_equal(matrix[::700], encoder.transform(frame[::700]))
@@ -109,9 +109,9 @@ def test_the_values_of_date_terms():
 def test_flags():
     encoder = fitted(area=[0, 5, 10, 7], age=[1, 2, 3, 4], city=["a", "a", "b", "b"])
     new = pl.DataFrame({"area": [10.5, 12, -9], "age": [1, None, 99], "city": ["A", "c", None]})
-    assert encoder.flags(new).to_list() == [
+    assert flag_text(encoder.doubts(new), 3).to_list() == [
         "",
         "outside range: area; unseen category: city; imputed: age",
         "outside range: area, age; imputed: city",
     ]
-    assert encoder.flags(new[:1]).to_list() == [""]
+    assert flag_text(encoder.doubts(new[:1]), 1).to_list() == [""]

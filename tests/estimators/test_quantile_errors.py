@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 from scipy import stats
 
@@ -49,3 +50,24 @@ def test_ties_and_a_level_of_one_row_leave_errors_of_the_size_of_the_noise():
 def test_a_perfect_fit_has_no_errors():
     X = np.arange(9.0)[:, None] / 7
     assert np.isnan(estimates_and_errors(X, 0.3 * X[:, 0] + 0.1, 0.5)[1]).all()
+
+
+@pytest.mark.parametrize("q", [0.1, 0.5, 0.9])
+def test_intervals_cover_where_a_skewed_input_sets_the_noise(q):
+    rng, covered = np.random.default_rng(0), []
+    x = rng.lognormal(0, 0.45, 235)
+    for _ in range(500):
+        model = lw.QuantileRegression(q).fit(x[:, None], x * rng.standard_normal(235))
+        slope = model.summary().table.row(1, named=True)
+        covered.append(slope["lower"] < stats.norm.ppf(q) < slope["upper"])
+    assert 0.92 <= np.mean(covered) <= 0.98
+
+
+def test_errors_on_engel_vary_smoothly(reference_data):
+    income, food = (
+        pl.read_csv(reference_data / "tables/engel.csv")["income", "foodexp"].to_numpy().T
+    )
+    quantiles = np.arange(4, 97) / 100
+    errors = np.array([estimates_and_errors(income[:, None], food, q)[1][1] for q in quantiles])
+    assert np.abs(np.diff(np.log(errors))).max() < 0.3
+    assert 0.03 < errors[1] < 0.055  # The bootstrap gives 0.04.

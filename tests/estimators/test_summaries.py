@@ -17,7 +17,10 @@ WEIGHTS = np.random.default_rng(3).integers(1, 5, 80).astype(float)
     [
         ({}, {"cov_type": "HC3"}),
         ({"errors": "classical"}, {}),
-        ({"groups": GROUPS}, {"cov_type": "cluster", "cov_kwds": {"groups": GROUPS}}),
+        (
+            {"errors": "CR1", "groups": GROUPS},
+            {"cov_type": "cluster", "cov_kwds": {"groups": GROUPS}},
+        ),
         ({"errors": "serial", "lags": 3}, {"cov_type": "HAC", "cov_kwds": {"maxlags": 3}}),
     ],
     ids=["HC3", "classical", "cluster", "serial"],

@@ -11,6 +11,7 @@ from leastwise.columns.roles import ColumnOverrides, plan_columns
 from leastwise.errors import InputError
 from leastwise.io.dataset import load_dataset
 from leastwise.io.table import ReadOptions
+from leastwise.model.flags import flag_text
 from tests.support import read_table
 
 HEADER = "id;zip;grade;rooms;day;cost;y\n"
@@ -48,7 +49,7 @@ def test_a_frame_with_other_types_encodes_alike(trained):
     row = {"cost ": 1234, "Day": 45323, "rooms": 1.5, "grade": 1.0, "zip": 2134, "extra": "x"}
     frame = read_table(pl.DataFrame([row]), like=plan).frame
     np.testing.assert_array_equal(encoder.transform(frame), matrix[:1])
-    assert encoder.flags(frame).to_list() == [""]
+    assert flag_text(encoder.doubts(frame), 1).to_list() == [""]
 
 
 def test_rows_keep_their_count_and_identifiers_their_spelling(read, trained):

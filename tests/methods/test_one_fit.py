@@ -70,7 +70,8 @@ def test_the_winner_is_the_estimator_on_the_same_rows(name, rows):
         result.best.predict(frame[:200])["prediction"], model.predict(X[:200]), rtol=1e-9
     )
     ours, theirs = result.summary(), model.summary()
-    assert (ours.title, ours.notes) == (theirs.title, theirs.notes)
+    own_notes = tuple(note for note in ours.notes if not note.startswith("A search chose"))
+    assert (ours.title, own_notes) == (theirs.title, theirs.notes)
     assert ours.statistics == pytest.approx(theirs.statistics, rel=1e-8)
     # A quantile's density is estimated with a width from the sample, and shares from other halves.
     tolerance = {"robust": 0.02, "lasso": 0.3}.get(name, 1e-8)

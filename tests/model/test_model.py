@@ -60,7 +60,8 @@ def test_predictions_match_columns_by_name_and_keep_the_rows(model, houses):
 
 def test_doubtful_rows_are_flagged(model):
     rows = pl.DataFrame({"area": [100, 900, None, 100], "town": ["Ash", "Ash", "Elm", "Yew"]})
-    flags = ["", "outside range: area", "imputed: area", "unseen category: town"]
+    far = "outside range: area; held back from extrapolating"
+    flags = ["", far, "imputed: area", "unseen category: town"]
     assert model.predict(rows)["flags"].to_list() == flags
 
 
@@ -68,7 +69,8 @@ def test_nothing_explodes_or_goes_negative_outside_the_data(model, houses):
     rows = pl.DataFrame({"area": [-5000.0, 0, 199, 260, 320, 380], "town": "Oak"})
     predictions = model.predict(rows, level=0.999)
     assert predictions["lower"].min() > 0
-    assert predictions["prediction"][3] < 4 * houses["price"].max()  # The formula gives 20 times.
+    # At the last row, the formula gives thousands of times the highest price.
+    assert predictions["prediction"][5] < 60 * houses["price"].max() < predictions["upper"][5]
     steps = predictions["prediction"].diff()[-2:]
     assert_allclose(steps[0], steps[1])
 

@@ -23,7 +23,7 @@ def test_swapping_an_input_equals_encoding_the_changed_table(run, name):
     encoder, frame = outcome.best.predictor.encoder, outcome.sample.frame
     assert (1, 2) in encoder.gaps
     changed = frame.with_columns(frame[name].reverse())
-    column = Input.of(encoder, name)
+    column = Input.of(outcome.best.predictor, name)
     swapped = column.swapped(encoder.transform(frame), column.terms(frame), column.terms(changed))
     np.testing.assert_array_equal(swapped, encoder.transform(changed))
 
@@ -78,7 +78,7 @@ def test_products_as_printed_rebuild_the_predictions(run):
     case = run("cross")
     columns, total = {name: case.table[name].to_numpy() for name in "ab"}, 0
     for term, estimate in coefficients(case.outcome).select("term", "estimate").iter_rows():
-        formula = term.replace("−", "-").replace("×", "*").replace("²", "**2")
+        formula = term.replace("^", "**").replace(") (", ") * (")
         total += estimate * eval(formula, {"intercept": 1, **columns})
     expected = case.outcome.best.predict(case.table)["prediction"].to_numpy()
     assert np.abs(total - expected).max() < 1e-5 * expected.std()
@@ -122,7 +122,8 @@ def test_learning_curve_leaves_out_shares_too_light_to_fit(run):
 def test_worst_row_is_named_by_its_place_in_the_table(run):
     y = run("mixed").table["y"].scatter(100, 500.0).scatter([3, 4], None)
     table = run("mixed").table.with_columns(y).reverse()
-    outcome = lw.compare(table, "y", time="day", methods="ridge", features="linear")._outcome
+    options = {"methods": "ridge", "features": "linear", "keep_extremes": True}
+    outcome = lw.compare(table, "y", time="day", **options)._outcome
     worst = worst_rows(held_out_rows(outcome), 1).row(0, named=True)
     assert (worst["row"], worst["actual"]) == (60, 500.0)
 

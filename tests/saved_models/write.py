@@ -40,6 +40,22 @@ def sales(rows, seed):
     )
 
 
+def untidy(table):
+    """Tables for the parts that only some models have. The queries' towns are among theirs."""
+    random, sales = np.random.default_rng(0), pl.col("sales")
+    levels, effects = random.integers(80, size=len(table)), random.normal(0, 30, 80)
+    towns = np.array(["Ash", "Elm", *(f"Town {k}" for k in range(78))])[levels]
+    walk = np.cumsum(random.normal(0, 4, 900))[(table["day"] - table["day"].min()).dt.total_days()]
+    return {
+        "levels": table.with_columns(sales + effects[levels], town=towns),
+        "drift": table.with_columns(sales + walk),
+        "subjects": table.with_columns(
+            sales + effects[levels], id=np.char.mod("A%03d", levels)
+        ).rename({"id": "patient"}),
+        "capped": table.with_columns(sales.clip(upper_bound=50), pl.col("rain").fill_null(-999)),
+    }
+
+
 def main():
     folder = Path(__file__).parent / f"version-{FORMAT_VERSION}"
     folder.mkdir()
@@ -47,6 +63,7 @@ def main():
         pl.col("size") * pl.Series([1] * 11 + [90]),
         town=pl.Series(["Fir", None, *["Ash", "Elm"] * 5]),
     )
+    queries = queries.with_columns(patient=pl.col("id").shift(fill_value="new"))
     queries.write_csv(folder / "queries.csv")
     (far := folder / "far").mkdir()
     shutil.copy(folder.with_name("version-1") / "far/queries.csv", far)
@@ -56,6 +73,10 @@ def main():
         for name, options in MODELS.items()
     }
     models["mean"] = lw.compare(training.with_columns(pl.col("sales").shuffle(0)), "sales").best
+    for name, table in untidy(sales(300, 2)).items():
+        models[f"ridge {name}"] = lw.compare(
+            table, "sales", methods="ridge", features="linear"
+        ).best
     for name, model in models.items():
         assert model.method == name.split()[0]
         name = name.replace(" ", "-")

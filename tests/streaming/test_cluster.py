@@ -7,11 +7,13 @@ import signal
 import socket
 import time
 
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 import leastwise as lw
+from benchmarks.situations import many_levels
 from leastwise.io import runners
 from leastwise.selection.compare import run_comparison
 from leastwise.selection.options import Options
@@ -59,6 +61,20 @@ def path(frame, tmp_path_factory):
 @pytest.fixture(scope="module")
 def alone(frame):
     return lw.compare(frame, "y", **QUICK)
+
+
+def test_many_levels_and_a_wild_value_give_the_same_on_a_cluster(client, tmp_path):
+    draw = many_levels(np.random.default_rng(0), 80_000, 25_000)
+    table = draw.table.with_columns(draw.table["x0"].scatter(70_000, 999_999.0))
+    folder, options = (
+        write_parts(table, tmp_path / "parts", "parquet"),
+        {"methods": "ridge", "features": "linear"},
+    )
+    here, there = (lw.compare(folder, "y", scheduler=s, **options) for s in (None, client))
+    assert here.best.predictor.effects.parts
+    assert len(here.warnings) == 1
+    assert here.warnings == there.warnings
+    assert_frame_equal(here.best.predict(draw.fresh), there.best.predict(draw.fresh))
 
 
 def killing(client, wanted):

@@ -231,7 +231,7 @@ def test_the_encoding_knows_what_only_the_last_rows_show(tmp_path):
     when = pl.datetime_range(start, start + timedelta(minutes=3 * rows), "3m", eager=True)
     table = table.with_columns(when=when[:rows])
     table.write_csv(tmp_path / "data.csv", datetime_format="%F %T")
-    result = lw.compare(tmp_path / "data.csv", "y", **QUICK)
+    result = lw.compare(tmp_path / "data.csv", "y", keep_extremes=True, **QUICK)
     data = usable(table, result)
     whole, found = Encoder.fit(data.frame, data.plan), result.best.predictor.encoder
     assert result.columns.rows() == [(c.name, c.role, str(c.reason)) for c in data.plan.columns]

@@ -65,6 +65,7 @@ class Cycles(msgspec.Struct, frozen=True):
     yearly: bool
     daily: bool
     weekdays: tuple[float, ...]  # each weekday's share of the rows; empty if they are not used
+    reference: bool = False  # the first weekday has no indicator
 
     @classmethod
     def fit(cls, column: str, seen: Coverage) -> "Cycles":
@@ -90,7 +91,7 @@ class Cycles(msgspec.Struct, frozen=True):
 
     def weekday_names(self) -> list[str]:
         used = zip(_WEEKDAYS, self.weekdays, strict=False)
-        return [f"{self.column}: {name}" for name, share in used if share]
+        return [f"{self.column}: {name}" for name, share in used if share][self.reference :]
 
     def transform(self, days: Floats) -> Floats:
         """The waves, then the weekdays. A missing date or an unseen weekday is neutral."""
@@ -103,5 +104,6 @@ class Cycles(msgspec.Struct, frozen=True):
         if self.weekdays:
             shares = np.array(self.weekdays)
             patterns = np.vstack([np.where(shares[:, None] > 0, np.eye(7), shares), shares])
-            parts.append(patterns[:, shares > 0][np.where(known, _weekday(days), 7)])
+            patterns = patterns[:, shares > 0][:, self.reference :]
+            parts.append(patterns[np.where(known, _weekday(days), 7)])
         return np.hstack(parts)

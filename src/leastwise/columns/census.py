@@ -5,7 +5,7 @@ under roles guessed from the first rows, and is taken again only if the sample d
 result never depends on the guess.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -14,23 +14,22 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace as amend
 
-from leastwise.columns.guessing import CONSTANT, EMPTY, NUMBERS, TOO_MANY_LEVELS, named_as_codes
+from leastwise.columns.guessing import CONSTANT, EMPTY, NUMBERS, named_as_codes
 from leastwise.columns.labelled import Labelled, usable_rows
+from leastwise.columns.levels import MOST_TALLIED
 from leastwise.columns.roles import (
     SET_BY,
     ColumnOverrides,
     given_roles,
     plan_columns,
-    too_many_levels,
     unreadable,
 )
 from leastwise.columns.sampling import Sampler
 from leastwise.columns.tally import Tally
 from leastwise.errors import InputError
-from leastwise.io.batches.excerpts import Cutting, detached, excerpt_of
+from leastwise.io.batches.excerpts import Cutting, excerpt_of
 from leastwise.io.cells import ColumnParser
 from leastwise.io.dataset import one_table
-from leastwise.io.limits import MAX_LEVELS
 from leastwise.io.passes import Partitioned
 from leastwise.io.plan import Column, ColumnPlan
 from leastwise.io.reading import type_columns
@@ -127,34 +126,43 @@ def take_census(
     order = {column.name: place for place, column in enumerate(roles.plan.columns)}
     notes.sort(key=lambda note: order.get(note.column or "", -1))
     levels = found.totals["tally"].levels if "tally" in found.totals else {}
-    counts = {name: (len(seen.keys() - {""}), "" in seen) for name, seen in levels.items()}
+    counts = {name: seen and (len(seen.keys() - {""}), "" in seen) for name, seen in levels.items()}
     return Census(with_levels(roles.plan, counts), draw, sample, found.totals, notes)
 
 
-def usable_batch(cells: Table, first: int, plan: ColumnPlan) -> tuple[Labelled, int, int, Table]:
+def usable_batch(
+    cells: Table, first: int, plan: ColumnPlan, aside: Indices | None = None
+) -> tuple[Labelled, int, int, Table]:
     """As `usable_rows`, with places counted over the whole table, and then the typed batch."""
     typed = type_columns(cells, plan)
     for name in plan.inputs:
         if name in typed.problems:
             raise unreadable(typed, name)
     data, unlabelled, idle = usable_rows(typed, plan, whole=False)
-    return replace(data, places=data.places + first), unlabelled, idle, typed
+    return replace(data, places=data.places + first).without(aside), unlabelled, idle, typed
 
 
-def with_levels(plan: ColumnPlan, levels: dict[str, tuple[int, bool]]) -> ColumnPlan:
-    """The plan, given each category's true count of levels and whether it has gaps."""
+def with_levels(plan: ColumnPlan, levels: Mapping[str, Any]) -> ColumnPlan:
+    """The plan, given each category's count of levels and whether it has gaps, or None if many."""
 
     def recounted(column: Column) -> Column:
-        if column.role != "category" or column.name not in levels:
+        if column.role != "category" or column.name not in levels or column.reason.kind == SET_BY:
             return column
+        if levels[column.name] is None:
+            return amend(column, reason=Note("more than {most:,} levels", most=MOST_TALLIED))
         count, gaps = levels[column.name]
-        if count + gaps > MAX_LEVELS:
-            if column.reason.kind == SET_BY:
-                raise too_many_levels(column.name)
-            return amend(column, role="ignored", reason=TOO_MANY_LEVELS)
         return amend(column, reason=column.reason.with_values(levels=count, gaps=gaps))
 
     return amend(plan, columns=tuple(map(recounted, plan.columns)))
+
+
+def recount(table: Partitioned, census: Census, plan: ColumnPlan, aside: Indices) -> Census:
+    """The census under a plan with codes, and without the rows at the places `aside`."""
+    function = partial(_scan, _Roles(plan, {}), census.draw, True, True, aside=aside)
+    found = table.total("Reading", function, _Findings.merge, plan)
+    known = {(note.kind, note.column) for note in census.notes}
+    notes = [*census.notes, *(n for n in found.notes if (n.kind, n.column) not in known)]
+    return replace(census, plan=plan, totals=found.totals, notes=notes)
 
 
 def _usable(found: _Findings) -> int | None:
@@ -182,7 +190,13 @@ def _as_levels(table: Table, column: Column) -> pl.Series:
 
 
 def _scan(
-    roles: _Roles | None, draw: Sampler, counting: bool, sure: bool, cells: Table, first: int
+    roles: _Roles | None,
+    draw: Sampler,
+    counting: bool,
+    sure: bool,
+    cells: Table,
+    first: int,
+    aside: Indices | None = None,
 ) -> _Findings:
     numbers = np.arange(first, first + cells.frame.height)
     cuttings = [Cutting.of(cells, first, np.flatnonzero(draw.for_roles(numbers)))]
@@ -195,7 +209,7 @@ def _scan(
     if not counting:
         return _Findings(cuttings, strays, {"rows": 0})
     try:
-        data, unlabelled, idle, typed = usable_batch(cells, first, roles.plan)
+        data, unlabelled, idle, typed = usable_batch(cells, first, roles.plan, aside)
     except InputError:
         if sure:
             raise
@@ -227,5 +241,5 @@ def _totals(data: Labelled, draw: Sampler) -> dict[str, Any]:
         return {}
     drawn = data.take(np.flatnonzero(draw.for_search(data.places) | draw.in_runs(data.places)))
     totals = {"weight": data.row_weights().sum(), "ends": [data.y.min(), data.y.max()]}
-    totals["drawn"] = [replace(drawn, frame=detached(drawn.frame))] if len(drawn) else []
+    totals["drawn"] = [drawn.detached()] if len(drawn) else []
     return totals | {"tally": Tally.of(data.frame, data.plan, data.weights)}

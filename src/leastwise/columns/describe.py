@@ -8,7 +8,7 @@ import polars as pl
 from leastwise.columns.leaks import rank_correlation
 from leastwise.io.batches.excerpts import detached, stacked
 from leastwise.io.cells import as_text
-from leastwise.io.limits import MAX_LEVELS
+from leastwise.io.limits import MAX_COUNTED
 from leastwise.io.plan import Column, ColumnPlan
 from leastwise.io.table import column_of, is_opaque
 from leastwise.linalg.moments import Moments, target_moments
@@ -55,7 +55,7 @@ class Profile:
         both = self.moments and other.moments and self.moments + other.moments
         return Profile(
             self.missing + other.missing,
-            counts if counts is not None and counts.height <= MAX_LEVELS else None,
+            counts if counts is not None and counts.height <= MAX_COUNTED else None,
             (min(ends), max(ends)) if ends else (),
             both or self.moments or other.moments,
             self.problem or other.problem,

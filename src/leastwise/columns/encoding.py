@@ -1,11 +1,12 @@
 """From typed columns to a matrix of floats, by rules learned from the training rows alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 import msgspec
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
 from leastwise.columns.calendar import Cycles, days_of
 from leastwise.columns.levels import Levels
@@ -19,6 +20,7 @@ from leastwise.linalg.arrays import Floats, Mask
 from leastwise.linalg.moments import weighted_median
 
 _RANGE_MARGIN = 0.1  # a value is flagged when it is beyond the training range by this much of it
+OUTSIDE, UNSEEN, IMPUTED = "outside range", "unseen category", "imputed"
 _BATCH_ROWS = 65_536
 _CACHED_CELLS = 65_536
 
@@ -95,22 +97,52 @@ class Encoder(msgspec.Struct, frozen=True):
             names = [quantities[member].column for member in members]
             label = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
             terms.append(Term(f"{label} missing", names[0], "indicator"))
+        categories = []
+        for name in plan.names("category"):
+            counts = tally.levels[name]
+            few = counts and Levels.fit(name, counts)
+            categories.append(few or Levels.of_many(name, column_of(sample, name)))
+        if not terms and not any(levels.names() for levels in categories):
+            # A model of nothing but the effects of levels still needs a term to be fitted on.
+            categories = [replace(levels, reference=not levels.many) for levels in categories]
+        merged = tuple(map(tuple, gaps.values()))
+        return cls._of(terms, tuple(quantities), merged, cycles, categories)
+
+    @classmethod
+    def _of(
+        cls,
+        leading: Sequence[Term],
+        quantities: tuple[Quantity, ...],
+        gaps: tuple[tuple[int, ...], ...],
+        cycles: Sequence[Cycles],
+        categories: Sequence[Levels],
+    ) -> "Encoder":
+        terms = list(leading)
         for cycle in cycles:
             terms += [Term(name, cycle.column, "number", -1.0, 1.0) for name in cycle.wave_names()]
             terms += [Term(name, cycle.column, "indicator") for name in cycle.weekday_names()]
-        categories = []
-        for name in plan.names("category"):
-            categories.append(Levels.fit(name, tally.levels[name]))
-            terms += [Term(label, name, "indicator") for label in categories[-1].names()]
-            if len(terms) > MAX_TERMS:
-                break
+        for levels in categories:
+            terms += [Term(label, levels.column, "indicator") for label in levels.names()]
         if len(terms) > MAX_TERMS:
             raise InputError(
                 f"The columns encode to more than {MAX_TERMS:,} terms, which is the limit. "
                 "Leave out some with --ignore, starting with the categories of many levels."
             )
-        merged = tuple(map(tuple, gaps.values()))
-        return cls(tuple(terms), tuple(quantities), merged, tuple(cycles), tuple(categories))
+        return cls(tuple(terms), quantities, gaps, tuple(cycles), tuple(categories))
+
+    def with_references(self) -> "Encoder":
+        """Without the first indicator of each set, so that the others' coefficients are unique."""
+        cycles = [replace(cycle, reference=bool(cycle.weekdays)) for cycle in self.cycles]
+        categories = [
+            replace(levels, reference=True) if len(levels.neutral) > 1 else levels
+            for levels in self.categories
+        ]
+        leading = self.terms[: len(self.quantities) + len(self.gaps)]
+        return self._of(leading, self.quantities, self.gaps, cycles, categories)
+
+    def position(self, column: str | None) -> int | None:
+        """Where a number, or a date's trend, lies among the terms."""
+        return next((j for j, q in enumerate(self.quantities) if q.column == column), None)
 
     def transform(self, frame: pl.DataFrame) -> Floats:
         """A C-ordered matrix with one row per row, one column per term, and no NaN."""
@@ -149,36 +181,17 @@ class Encoder(msgspec.Struct, frozen=True):
         for levels in self.categories:
             yield levels.patterns().take(levels.slots(column_of(frame, levels.column)), axis=0)
 
-    def flags(self, frame: pl.DataFrame) -> pl.Series:
-        """Why to doubt each row, such as "outside range: area; imputed: age", or else ""."""
-        found: dict[str, dict[int, str]] = {}
-        masks: list[Mask] = []
-
-        def flag(label: str, column: str, rows: Mask) -> None:
-            if rows.any():
-                found.setdefault(label, {})[len(masks)] = column
-                masks.append(rows)
-
+    def doubts(self, frame: pl.DataFrame) -> Iterator[tuple[str, str, Mask]]:
+        """Each reason to doubt a row, the column that gives it, and the rows that it holds for."""
         for q in self.quantities:
             values, margin = values_of(frame, q.column, q.is_date), self.margin * (q.high - q.low)
-            flag("outside range", q.column, (values < q.low - margin) | (values > q.high + margin))
-            flag("imputed", q.column, np.isnan(values))
+            yield OUTSIDE, q.column, (values < q.low - margin) | (values > q.high + margin)
+            yield IMPUTED, q.column, np.isnan(values)
         for levels in self.categories:
-            unseen, missing = levels.strangers(column_of(frame, levels.column))
-            flag("unseen category", levels.column, unseen)
-            flag("imputed", levels.column, missing)
-        if not masks:
-            return pl.repeat("", frame.height, eager=True).alias("flags")
-
-        def phrase(label: str) -> pl.Expr:
-            names = [pl.when(pl.nth(j)).then(pl.lit(name)) for j, name in found[label].items()]
-            listed = pl.concat_str(names, separator=", ", ignore_nulls=True)
-            return pl.when(listed != "").then(f"{label}: " + listed)
-
-        order = ("outside range", "unseen category", "imputed")
-        phrases = [phrase(label) for label in order if label in found]
-        joined = pl.concat_str(phrases, separator="; ", ignore_nulls=True).alias("flags")
-        return pl.DataFrame(masks, orient="col").select(joined).to_series()
+            if not levels.many:
+                unseen, missing = levels.strangers(column_of(frame, levels.column))
+                yield UNSEEN, levels.column, unseen
+                yield IMPUTED, levels.column, missing
 
 
 def _too_large(column: str) -> InputError:

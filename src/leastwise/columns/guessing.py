@@ -1,5 +1,6 @@
 """The role that a column's name and values suggest."""
 
+import math
 import re
 from typing import cast
 
@@ -40,9 +41,11 @@ _KIND = _any_of(
 )
 # These count only as the whole name: city is a code, but mpg_city is not.
 _PLACE = _any_of(
-    "region district zone state county country city site station store shop school hospital firm "
-    "plant family industry sector origin machine team"
+    "region district zone state county country city town site station store shop school hospital "
+    "firm plant family industry sector origin machine team"
 )
+_SUBJECT = _any_of("(subject|patient|participant|respondent|person|individual)(id|no|nr|code)?")
+_CALENDAR = _any_of("t time year quarter month week day date period")
 _AMOUNT = _any_of("n num number count total per pct percent size mean avg in of")
 _TIME = _any_of("t time times year yr month week day days date hour period quarter age visit wave")
 _MEASURE = _any_of(r"[a-z]\d* dose size step trial iteration epoch level rank depth length degree")
@@ -75,6 +78,20 @@ def named_as_codes(name: str) -> bool:
     return bool(_KEY.fullmatch(parts[-1]) or _CODE.fullmatch(parts[-1]) or _names_a_kind(parts))
 
 
+def named_as_subjects(name: str) -> bool:
+    """Whether a column's name says that its levels are people who were sampled."""
+    return bool(_SUBJECT.fullmatch("".join(words(name))))
+
+
+def named_as_places(name: str) -> bool:
+    """Whether it says that they are places or outlets, which later rows come from too."""
+    return any(map(_PLACE.fullmatch, words(name)))
+
+
+def named_as_calendar(name: str) -> bool:
+    return bool(_CALENDAR.fullmatch("".join(words(name))))
+
+
 def _is_time(name: str) -> bool:
     return any(_TIME.fullmatch(word) for word in words(name))
 
@@ -85,9 +102,26 @@ def _names_a_kind(parts: list[str]) -> bool:
     return bool(_KIND.fullmatch(parts[-1]) or _PLACE.fullmatch("".join(parts)))
 
 
+def _rows_and_levels(table: Table, values: pl.Series) -> tuple[int, int]:
+    """Those of the whole table, of which these rows may be a sample.
+
+    Its levels are estimated from how many the sample shows once and twice (Chao's extrapolation).
+    """
+    counts = values.drop_nulls().unique_counts()
+    rows = max(int(table.row_numbers()[-1]) + 1, len(values))
+    once, twice = (int((counts == k).sum()) for k in (1, 2))
+    if rows == len(values) or not once:
+        return rows, len(counts)
+    if once == len(values):
+        return rows, rows
+    unseen = once**2 / (2 * twice + 1)
+    more = -unseen * math.expm1(-(rows / len(values) - 1) * once / unseen)
+    return rows, len(counts) + round(more)
+
+
 def _guess(table: Table, name: str, is_first: bool, clocks: list[str]) -> Decision:
     values = column_of(table.frame, name)
-    dtype, rows = values.dtype, len(values)
+    dtype = values.dtype
     parts = words(name) or [""]
     if is_opaque(values):
         return "ignored", Note("neither numbers, dates nor text")
@@ -107,7 +141,7 @@ def _guess(table: Table, name: str, is_first: bool, clocks: list[str]) -> Decisi
     is_key = bool(_KEY.fullmatch(parts[-1]) or (parts[0] == "id" and len(parts) > 1))
     if dtype.is_integer():
         return _guess_whole(table, name, is_key, is_first, clocks)
-    levels = values.drop_nulls().n_unique()
+    rows, levels = _rows_and_levels(table, values)
     if name in table.problems and not _COUNTER.fullmatch("".join(parts)):
         if not (is_key or _CODE.fullmatch(parts[-1]) or _names_a_kind(parts)):
             return "number", UNREADABLE
@@ -120,7 +154,7 @@ def _guess(table: Table, name: str, is_first: bool, clocks: list[str]) -> Decisi
             return "number", UNREADABLE
     if is_key and 2 * levels > rows:
         return "identifier", _NAMED_KEY
-    if 2 * levels > values.count() and levels > 20:
+    if 2 * levels * len(values) > rows * values.count() and levels > 20:
         spaces = values.drop_nulls().head(1000).str.count_matches(" ")
         if spaces.sum() >= 4 * len(spaces):
             return "ignored", Note("free text")
@@ -137,7 +171,7 @@ def _guess_whole(
 ) -> Decision:
     """Whole numbers are quantities unless the name or the table's structure says otherwise."""
     values = column_of(table.frame, name)
-    rows, parts = len(values), words(name) or [""]
+    parts = words(name) or [""]
     if not table.named:
         return "number", NUMBERS
     if parts[-1] == "date" and dates_from_numbers(values).count() == values.count():
@@ -145,7 +179,7 @@ def _guess_whole(
             return "date", Note("dates written as yyyymmdd")
         if values.is_between(20_000, 60_000).all():
             return "date", Note("a spreadsheet's day numbers")
-    levels = values.drop_nulls().n_unique()
+    rows, levels = _rows_and_levels(table, values)
     is_code = is_key or _CODE.fullmatch(parts[-1])
     if is_code and (2 * levels > rows or levels > MAX_LEVELS):
         return "identifier", _NAMED_KEY
@@ -170,7 +204,7 @@ def _guess_whole(
         for clock in clocks:
             times = column_of(table.frame, clock)
             pairs = pl.DataFrame({"subject": values, "time": times})
-            if 3 * times.n_unique() <= rows and pairs.n_unique() == rows:
+            if 3 * times.n_unique() <= len(values) and pairs.n_unique() == len(values):
                 kind = "{levels:,} subjects, each measured over {column}"
                 return "category", Note(kind, clock, levels=levels)
     return "number", NUMBERS

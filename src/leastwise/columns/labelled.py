@@ -1,14 +1,17 @@
 """The labelled rows that a comparison learns from, or that a model is scored on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
+from leastwise.columns.fingerprints import fingerprints
 from leastwise.columns.roles import no_targets, no_weights, planned_frame
 from leastwise.columns.tally import values_of
 from leastwise.errors import InputError
 from leastwise.inputs import read_values, read_weights
+from leastwise.io.batches.excerpts import detached, stacked
 from leastwise.io.plan import ColumnPlan
 from leastwise.io.reading import Table
 from leastwise.io.table import column_of
@@ -36,6 +39,23 @@ class Labelled:
         weights = None if self.weights is None else self.weights[rows]
         return Labelled(self.plan, self.frame[rows], self.y[rows], weights, self.places[rows])
 
+    def without(self, places: Indices | None) -> "Labelled":
+        if places is None or not (dropped := np.isin(self.places, places)).any():
+            return self
+        return self.take(np.flatnonzero(~dropped))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Labelled"]) -> "Labelled":
+        y, places = (np.concatenate([getattr(p, name) for p in parts]) for name in ("y", "places"))
+        weights = (
+            np.concatenate([p.row_weights() for p in parts]) if parts[0].plan.weights else None
+        )
+        return cls(parts[0].plan, stacked([part.frame for part in parts]), y, weights, places)
+
+    def detached(self) -> "Labelled":
+        """With text of its own, and not a share in that of a whole batch."""
+        return replace(self, frame=detached(self.frame))
+
     @property
     def mean(self) -> float:
         """The weighted mean of the target; exact for a constant one."""
@@ -50,11 +70,26 @@ class Labelled:
     def row_weights(self) -> Floats:
         return np.ones(len(self)) if self.weights is None else self.weights
 
-    def codes(self, name: str | None) -> Indices | None:
-        """A column's values as ranks from 0, equal where they are equal."""
-        if name is None:
-            return None
-        return column_of(self.frame, name).rank("dense").to_numpy().astype(np.intp) - 1
+    def fingerprints(self) -> Indices:
+        """A number for each row's group that is the same in every batch."""
+        return fingerprints(self.frame, self.plan.grouping, self.plan)
+
+    def groups(self) -> Indices | None:
+        """Each row's group as a rank from 0, or None where the rows are independent."""
+        if self.plan.group is not None:
+            return (
+                column_of(self.frame, self.plan.group).rank("dense").to_numpy().astype(np.intp) - 1
+            )
+        return (
+            np.unique(self.fingerprints(), return_inverse=True)[1] if self.plan.repeated else None
+        )
+
+    def order(self) -> np.ndarray:
+        """Each row's time, or else its place in the table. A missing time comes first."""
+        if self.plan.time is None:
+            return self.places
+        times = column_of(self.frame, self.plan.time).to_physical()
+        return (times.fill_null(-(2**62)) if times.has_nulls() else times).to_numpy()
 
 
 def usable_rows(table: Table, plan: ColumnPlan, whole: bool = True) -> tuple[Labelled, int, int]:
@@ -79,7 +114,9 @@ def usable_rows(table: Table, plan: ColumnPlan, whole: bool = True) -> tuple[Lab
                 "Correct or remove such rows."
             )
 
-    for name, flag in ((plan.time, "--time"), (plan.group, "--group"), (plan.weights, "--weights")):
+    # A time that was found, and not given, is an input like any other.
+    given = None if plan.drifts else plan.time
+    for name, flag in ((given, "--time"), (plan.group, "--group"), (plan.weights, "--weights")):
         if name is not None and name in frame.columns:
             refuse(name, column_of(frame, name).is_null(), f"needed by {flag}, but is missing")
     weighted = plan.weights if plan.weights in frame.columns else None
@@ -103,9 +140,12 @@ def dropped_notes(unlabelled: int, idle: int) -> list[Note]:
     return [Note(f"Dropped {{count:count row}} {why}.", count=n) for why, n in kinds.items() if n]
 
 
-def labelled(table: Table, plan: ColumnPlan) -> tuple[Labelled, list[Note]]:
+def labelled(
+    table: Table, plan: ColumnPlan, aside: Indices | None = None
+) -> tuple[Labelled, list[Note]]:
     """The usable rows, and a note on each kind that was left out."""
     data, unlabelled, idle = usable_rows(table, plan)
+    data = data.without(aside)
     if data.weights is not None:
         scaled = data.weights / data.weights.max()
         data = replace(data, weights=read_weights(scaled / scaled.mean(), len(data)))
@@ -129,6 +169,6 @@ def check_enough(rows: int, source: str) -> None:
 
 
 def in_time_order(data: Labelled) -> Labelled:
-    if (times := data.codes(data.plan.time)) is not None and np.any(np.diff(times) < 0):
+    if data.plan.time is not None and np.any(np.diff(times := data.order()) < 0):
         return data.take(np.argsort(times, kind="stable"))
     return data

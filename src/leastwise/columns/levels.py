@@ -1,4 +1,4 @@
-"""Categories as indicators."""
+"""Categories as indicators. Levels without one may get a shrunken effect from the model."""
 
 import re
 from collections import defaultdict
@@ -8,22 +8,30 @@ import numpy as np
 import polars as pl
 
 from leastwise.io.cells import as_text
-from leastwise.io.limits import MAX_KEPT_LEVELS
 from leastwise.io.names import fold
 from leastwise.linalg.arrays import Floats, Indices, Mask
 
 _MISSING = ""  # no cell is empty text once it has been read, so this can stand for null
+# A category has many levels past the first of these, or past the second if the rare ones hold the
+# given share of its rows. Only a level with a large share then has an indicator, for its slopes.
+_MOST_INDICATORS, _FEW_LEVELS, _RARE_SHARE, _LARGE_SHARE = 200, 20, 0.1, 0.05
+MOST_TALLIED = 10_000
 _DIGITS = re.compile(r"0*([0-9]+)(?:\.0*)?")
 
 
-def _loose(level: str) -> str:
+def level_names(values: pl.Series) -> pl.Series:
+    """Each row's level, with "" where it is missing."""
+    return as_text(values).fill_null(_MISSING).str.strip_chars()
+
+
+def loose_name(level: str) -> str:
     """What stays of a level when its case, its spacing or the zeros of 02134.0 change."""
     level = fold(level).removesuffix(".") or level
     digits = _DIGITS.fullmatch(level)
     return digits[1] if digits else level
 
 
-def _distinct(values: pl.Series) -> tuple[list[str], Indices]:
+def distinct_levels(values: pl.Series) -> tuple[list[str], Indices]:
     """The distinct levels, and each row's place among them."""
     text = as_text(values)
     if len(text) <= 4000:  # here a dictionary is quicker than starting a query
@@ -40,8 +48,11 @@ LevelCounts = dict[str, tuple[int, float]]
 """Each level's rows and weight."""
 
 
-def count_levels(values: pl.Series, weights: Floats | None) -> LevelCounts:
-    levels, places = _distinct(values)
+def count_levels(values: pl.Series, weights: Floats | None) -> LevelCounts | None:
+    """None where they are too many to be worth counting."""
+    if len(values) > MOST_TALLIED and values.n_unique() > MOST_TALLIED:
+        return None
+    levels, places = distinct_levels(values)
     counts: LevelCounts = {}
     rows, masses = np.bincount(places).tolist(), np.bincount(places, weights).tolist()
     for level, count, mass in zip(levels, rows, masses, strict=True):
@@ -51,38 +62,57 @@ def count_levels(values: pl.Series, weights: Floats | None) -> LevelCounts:
 
 
 class Levels(msgspec.Struct, frozen=True):
-    """A category's slots: one for each kept level, and a last one for the pooled levels if any."""
+    """A category's slots: one for each kept level, and a last one for any others.
+
+    Those are the `pooled` levels or, if it has `many`, all the rest. With a `reference`, the first
+    slot has no indicator.
+    """
 
     column: str
     kept: tuple[str, ...]
     pooled: tuple[str, ...]
     neutral: tuple[float, ...]  # an unseen level's share in each slot
+    reference: bool
+    many: bool = False
 
     @classmethod
-    def fit(cls, column: str, counts: LevelCounts) -> "Levels":
+    def of_many(cls, column: str, values: pl.Series) -> "Levels":
+        """From a sample of the rows."""
+        counts = level_names(values).alias("level").value_counts(name="rows")
+        large = counts.filter(pl.col("rows") >= max(_LARGE_SHARE * len(values), _FEW_LEVELS))
+        kept = tuple(sorted(large["level"]))
+        return cls(column, kept, (), (0.0,) * len(kept) + (1.0,), len(kept) < 2, True)
+
+    @classmethod
+    def fit(cls, column: str, counts: LevelCounts) -> "Levels | None":
+        """None for a category of many levels."""
         rows = {level: count for level, (count, _) in counts.items()}
         enough = min(5, max(2, sum(rows.values()) // 50))
 
         # Spellings that are each common, such as AA and Aa, stay apart. A rare one joins the rest.
         spellings = defaultdict(list)
         for level in sorted(rows, key=lambda level: (-rows[level], level)):
-            spellings[_loose(level)].append(level)
+            spellings[loose_name(level)].append(level)
         for usual, *others in spellings.values():
             if others and rows[others[0]] < enough:
                 rows[usual] += sum(rows.pop(other) for other in others)
 
         ranked = sorted(rows, key=lambda level: (-rows[level], level))
-        count = min(MAX_KEPT_LEVELS, sum(rows[level] >= enough for level in ranked))
+        count = sum(rows[level] >= enough for level in ranked)
+        rare = sum(rows[level] for level in ranked[count:]) / sum(rows.values())
+        if len(ranked) > (_FEW_LEVELS if rare > _RARE_SHARE else _MOST_INDICATORS):
+            return None
         count += count == len(ranked) - 1  # a pool of one level is that level
         kept, pooled = tuple(sorted(ranked[:count])), tuple(sorted(ranked[count:]))
+        reference = count + bool(pooled) <= 2  # Of two indicators, the first repeats the second.
         if sum(rows[level] for level in pooled) >= enough:
-            return cls(column, kept, pooled, (0.0,) * count + (1.0,))
+            return cls(column, kept, pooled, (0.0,) * count + (1.0,), reference)
         levels = sorted(counts)
-        slots = cls(column, kept, pooled, ())._slots_of(levels)
+        slots = cls(column, kept, pooled, (), reference)._slots_of(levels)
         shares = np.bincount(
             slots, [counts[level][1] for level in levels], minlength=count + bool(pooled)
         )
-        return cls(column, kept, pooled, tuple((shares / shares.sum()).tolist()))
+        return cls(column, kept, pooled, tuple((shares / shares.sum()).tolist()), reference)
 
     def _slots_of(self, levels: list[str]) -> Indices:
         """Each level's slot, or −1 if it is unseen."""
@@ -91,30 +121,33 @@ class Levels(msgspec.Struct, frozen=True):
         if strange := [level for level in levels if level not in exact]:
             loose: dict[str, int] = {}
             for level, slot in exact.items():
-                key = _loose(level)
+                key = loose_name(level)
                 loose[key] = slot if loose.get(key, slot) == slot else -1
-            exact.update({level: loose.get(_loose(level), -1) for level in strange})
+            exact.update({level: loose.get(loose_name(level), -1) for level in strange})
         return np.array([exact[level] for level in levels], dtype=np.intp)
 
     def slots(self, values: pl.Series) -> Indices:
-        levels, places = _distinct(values)
+        if self.many:
+            kept = {level: slot for slot, level in enumerate(self.kept)}
+            if not kept:
+                return np.full(len(values), -1)
+            return level_names(values).replace_strict(kept, default=-1).to_numpy()
+        levels, places = distinct_levels(values)
         return self._slots_of(levels)[places]
 
-    def _shown(self) -> slice:
-        """One slot says nothing, and of two the first repeats the second."""
-        return slice(1 if len(self.neutral) <= 2 else 0, None)
-
     def names(self) -> list[str]:
-        labels = [level or "(missing)" for level in self.kept] + ["(other)"] * bool(self.pooled)
-        return [f"{self.column}={label}" for label in labels[self._shown()]]
+        labels = [level or "(missing)" for level in self.kept] + ["(other)"] * bool(
+            self.pooled or self.many
+        )
+        return [f"{self.column}={label}" for label in labels[self.reference :]]
 
     def patterns(self) -> Floats:
         """The indicators of each slot. The last row, for slot −1, is the neutral one."""
-        return np.vstack([np.eye(len(self.neutral)), self.neutral])[:, self._shown()].copy()
+        return np.vstack([np.eye(len(self.neutral)), self.neutral])[:, self.reference :].copy()
 
     def strangers(self, values: pl.Series) -> tuple[Mask, Mask]:
         """The rows with an unseen level, and those missing where no training row was."""
-        levels, places = _distinct(values)
+        levels, places = distinct_levels(values)
         unknown = self._slots_of(levels) < 0
         empty = np.array([level == _MISSING for level in levels], dtype=bool)
         return (unknown & ~empty)[places], (unknown & empty)[places]

@@ -6,8 +6,7 @@ import numpy as np
 import polars as pl
 
 from leastwise.columns.calendar import Coverage, days_of, years_of
-from leastwise.columns.levels import LevelCounts, count_levels
-from leastwise.io.limits import MAX_LEVELS
+from leastwise.columns.levels import MOST_TALLIED, LevelCounts, count_levels
 from leastwise.io.plan import ColumnPlan
 from leastwise.io.table import column_of
 from leastwise.linalg.arrays import Floats
@@ -25,11 +24,11 @@ class Extent:
 
 @dataclass(frozen=True)
 class Tally:
-    """A category's levels stop growing once they are more than a category may have."""
+    """Each number's extent, each date's coverage, and each category's levels if they are few."""
 
     extents: dict[str, Extent]
     dates: dict[str, Coverage]
-    levels: dict[str, LevelCounts]
+    levels: dict[str, LevelCounts | None]
 
     @classmethod
     def of(cls, frame: pl.DataFrame, plan: ColumnPlan, weights: Floats | None) -> "Tally":
@@ -71,14 +70,14 @@ class Tally:
         )
 
 
-def add_levels(first: LevelCounts, second: LevelCounts) -> LevelCounts:
-    if len(first) > MAX_LEVELS:
-        return first
+def add_levels(first: LevelCounts | None, second: LevelCounts | None) -> LevelCounts | None:
+    if first is None or second is None:
+        return None
     counts = dict(first)
     for level, (rows, weight) in second.items():
         before = counts.get(level, (0, 0.0))
         counts[level] = before[0] + rows, before[1] + weight
-    return counts
+    return counts if len(counts) <= MOST_TALLIED else None
 
 
 def values_of(frame: pl.DataFrame, name: str, is_date: bool) -> Floats:

@@ -13,7 +13,7 @@ from leastwise.columns.labelled import labelled
 from leastwise.columns.leaks import find_leaks
 from leastwise.columns.roles import ignored_for, plan_columns, planned_frame, unreadable
 from leastwise.errors import InputError
-from leastwise.io.limits import MAX_LEVELS
+from leastwise.io.limits import MAX_COUNTED
 from leastwise.io.passes import Partitioned, Progress, open_training, silent
 from leastwise.io.plan import ColumnPlan
 from leastwise.io.reading import type_columns
@@ -71,14 +71,14 @@ def _profile_all(
     job = partial(_profile_batch, plan, frozenset(few))
     profiles, notes = table.noted_total("Describing", job, add_by_name, plan)
     levels = {
-        name: (MAX_LEVELS + 1 if found.counts is None else found.counts.height, found.missing > 0)
+        name: None if found.counts is None else (found.counts.height, found.missing > 0)
         for name, found in profiles.items()
     }
     columns = list(with_levels(plan, levels).columns)
     for k, column in enumerate(columns):
         if problem := profiles[column.name].problem:
             columns[k] = amend(column, role="ignored", reason=ignored_for(problem))
-    sampled = Note(_SAMPLED, sample=sample.frame.height, total=table.rows, most=MAX_LEVELS)
+    sampled = Note(_SAMPLED, sample=sample.frame.height, total=table.rows, most=MAX_COUNTED)
     return amend(plan, columns=tuple(columns)), profiles, [*notes, sampled]
 
 

@@ -4,10 +4,11 @@ import numpy as np
 import polars as pl
 
 from leastwise.diagnostics.shared import quantity, some_folds, target_by_level
-from leastwise.diagnostics.swapping import Input, affordable_rows
+from leastwise.diagnostics.swapping import Input
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.threads import parallel_map
-from leastwise.model.pipeline import Predictor
+from leastwise.model.predictor import Predictor
+from leastwise.model.random_effects import Drift
 from leastwise.selection.outcome import Outcome
 
 MOST_LEVELS = 10
@@ -32,11 +33,11 @@ def effects(outcome: Outcome, names: list[str]) -> pl.DataFrame:
     grids = {name: _grid(outcome, name) for name in names}
     grids = {name: grid for name, grid in grids.items() if len(grid[0]) > 1}
     points = len(predictors) * sum(len(values) for values, _ in grids.values())
-    count = affordable_rows(predictors[0], _BUDGET / max(points, 1))
+    count = predictors[0].affordable_rows(_BUDGET / max(points, 1))
     frame = _typical_rows(outcome, int(np.clip(count, _FEWEST_ROWS, _MOST_ROWS)))
 
     def curves_of(predictor: Predictor) -> list[Floats]:
-        X = predictor.encoder.transform(frame)
+        X = predictor.encode(frame)
         return [_curve(predictor, frame, X, values) for values, _ in grids.values()]
 
     found, tables = parallel_map(curves_of, predictors), [pl.DataFrame(schema=_SCHEMA)]
@@ -86,7 +87,7 @@ def _typical_rows(outcome: Outcome, count: int) -> pl.DataFrame:
 
 
 def _curve(predictor: Predictor, frame: pl.DataFrame, X: Floats, values: pl.Series) -> Floats:
-    column = Input.of(predictor.encoder, values.name)
+    column = Input.of(predictor, values.name)
     old = np.tile(column.terms(frame), (len(values), 1))
     if values.dtype == pl.String:
         new = column.terms(values.to_frame()).repeat(len(X), axis=0)
@@ -94,5 +95,7 @@ def _curve(predictor: Predictor, frame: pl.DataFrame, X: Floats, values: pl.Seri
         new = old.copy()
         new[:, 0] = values.to_numpy().repeat(len(X))
         new[:, 1 : 1 + len(column.encoder.gaps)] = 0.0
+        if isinstance(column.effect, Drift):
+            new[:, -1] = column.effect.at_times(new[:, 0])[0]
     swapped = column.swapped(np.tile(X, (len(values), 1)), old, new)
     return predictor.predict(swapped).reshape(len(values), -1).mean(axis=1)

@@ -1,5 +1,6 @@
 """The winner's predictions for rows that it was not fitted on, and how its intervals fare."""
 
+from functools import partial
 from itertools import cycle
 
 import numpy as np
@@ -10,8 +11,8 @@ from leastwise.diagnostics.shared import equal_parts, positions_of
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.threads import parallel_map
 from leastwise.selection.outcome import Outcome
+from leastwise.selection.search import calibrated
 from leastwise.tuning.losses import Losses
-from leastwise.uncertainty.conformal import calibrate
 
 _CALIBRATIONS = 3
 _FEWEST_TO_CALIBRATE = 10
@@ -97,7 +98,8 @@ def _intervals(outcome: Outcome) -> Floats:
             [fold for k, fold in enumerate(folds) if k % _CALIBRATIONS != part]
             for part in range(min(_CALIBRATIONS, len(folds)))
         ]
-        models = [replace(outcome.best, calibration=c) for c in parallel_map(calibrate, others)]
+        found = parallel_map(partial(calibrated, outcome.best.predictor), others)
+        models = [replace(outcome.best, calibration=c) for c in found]
     level = outcome.options.level
     each = zip(cycle(models), folds, strict=False)
     return np.vstack([m.bounds(fold.X, fold.predictions, fold.leverage, level) for m, fold in each])

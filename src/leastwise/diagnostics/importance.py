@@ -4,10 +4,11 @@ import numpy as np
 import polars as pl
 
 from leastwise.diagnostics.shared import positions_of, scores_and_changes, some_folds, spaced
-from leastwise.diagnostics.swapping import Input, affordable_rows, used_inputs
+from leastwise.diagnostics.swapping import Input, used_inputs
 from leastwise.linalg.arrays import Floats, Indices
 from leastwise.linalg.threads import parallel_map
-from leastwise.selection.outcome import FoldModel, Outcome
+from leastwise.selection.outcome import Outcome
+from leastwise.selection.search import FoldModel
 
 MOST_INPUTS = 100
 _BUDGET = 2e8
@@ -24,7 +25,7 @@ def importance(outcome: Outcome) -> pl.DataFrame:
     folds = [outcome.fold_models[k] for k in some_folds(outcome)]
     used = set().union(*(used_inputs(fold.predictor) for fold in folds))
     names = _shortlist(outcome, [name for name in inputs if name in used])
-    trials = affordable_rows(folds[0].predictor, _BUDGET / max(len(names), 1))
+    trials = folds[0].predictor.affordable_rows(_BUDGET / max(len(names), 1))
     repeats = np.clip(trials, _FEWEST_TRIALS, _MOST_TRIALS) / sum(len(f.rows) for f in folds)
     shares = sample.row_weights() / sample.row_weights().sum()
 
@@ -49,10 +50,10 @@ def importance(outcome: Outcome) -> pl.DataFrame:
 def _errors(fold: FoldModel, rows: Indices, donors: pl.DataFrame, names: list[str]) -> Floats:
     """The errors as they are, then a column for each input taken from the donors."""
     predictor, held = fold.predictor, fold.rows.take(rows)
-    X = predictor.encoder.transform(held.frame)
+    X = predictor.encode(held.frame)
     errors = np.tile(fold.held_out.residuals[rows, None], 1 + len(names))
     for k, name in enumerate(names, 1):
-        column = Input.of(predictor.encoder, name)
+        column = Input.of(predictor, name)
         old, new = column.terms(held.frame), column.terms(donors)
         if (moved := (old != new).any(axis=1)).any():
             swapped = column.swapped(X[moved], old[moved], new[moved])
@@ -64,10 +65,11 @@ def _shortlist(outcome: Outcome, names: list[str]) -> list[str]:
     if len(names) <= MOST_INPUTS:
         return names
     predictor, sample = outcome.best.predictor, outcome.sample
-    X = predictor.encoder.transform(sample.frame[spaced(len(sample), 1000)])
+    X = predictor.encode(sample.frame[spaced(len(sample), 1000)])
     predictions, spreads = predictor.predict(X), X.std(axis=0)
     follows = np.abs((predictions - predictions.mean()) @ (X - X.mean(axis=0)))
     order = np.argsort(-follows / np.where(spreads > 0, spreads, np.inf), kind="stable")
-    ranked = dict.fromkeys(predictor.encoder.terms[j].source for j in order)
+    sources = predictor.sources
+    ranked = dict.fromkeys(sources[j] for j in order)
     wanted = set(names)
     return [name for name in ranked if name in wanted][:MOST_INPUTS]

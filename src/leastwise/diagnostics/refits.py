@@ -19,7 +19,7 @@ from leastwise.diagnostics.shared import (
 from leastwise.io.table import column_of
 from leastwise.linalg.arrays import Floats, Indices
 from leastwise.linalg.threads import parallel_map
-from leastwise.model.pipeline import Predictor
+from leastwise.model.predictor import Predictor
 from leastwise.selection.fitting import Encoded, fit_predictor
 from leastwise.selection.outcome import Outcome
 
@@ -47,14 +47,14 @@ def learning_curve(outcome: Outcome) -> pl.DataFrame:
         fold = outcome.fold_models[k]
         predictor, held_out = fold.predictor, fold.held_out.residuals
         if share < 1:
-            encoded = Encoded.of(outcome.sample.take(train))
+            encoded = outcome.selection.encoded(outcome.sample.take(train), k)
             if not encoded.X.shape[1] or encoded.data.row_weights().sum() <= 1:
                 return None
             part = len(train) / len(parts[k, 1])
             predictor = _refit(outcome, encoded, outcome.selection.choice.chosen, part)
-            held_out = fold.rows.y - predictor.predict(predictor.encoder.transform(fold.rows.frame))
+            held_out = fold.rows.y - predictor.predict(predictor.encode(fold.rows.frame))
         seen = train[spaced(len(train), _SCORED_TRAINING_ROWS // len(folds))]
-        fitted = predictor.predict(predictor.encoder.transform(outcome.sample.frame[seen]))
+        fitted = predictor.predict(predictor.encode(outcome.sample.frame[seen]))
         return held_out, outcome.sample.y[seen] - fitted, seen
 
     keys = [(k, share) for share, k in product(shares, folds)]
@@ -80,7 +80,7 @@ def method_curves(outcome: Outcome) -> pl.DataFrame:
     The winner comes first, and alone has `lower` and `upper`, the ends of its interval.
     """
     grid, where = _grid(outcome)
-    encoded, best, tables = Encoded.of(outcome.sample), outcome.best, []
+    encoded, best, tables = outcome.selection.encoded(outcome.sample, None), outcome.best, []
     with refitting():
         for number in outcome.selection.selector.each_methods_best(outcome.selection.choice):
             spec = outcome.selection.scores.specifications[number]
@@ -88,10 +88,10 @@ def method_curves(outcome: Outcome) -> pl.DataFrame:
             if spec.is_baseline and not chosen:
                 continue
             predictor = best.predictor if chosen else _refit(outcome, encoded, number, 1.0)
-            X = predictor.encoder.transform(grid)
+            X = predictor.encode(grid)
             values, ends = predictor.predict(X), np.full((len(X), 2), np.nan)
             if chosen:
-                ends = best.bounds(X, values, predictor.leverage.at(X), outcome.options.level)
+                ends = best.bounds(X, values, predictor.leverage_of(grid, X), outcome.options.level)
             columns = {"prediction": values, "lower": ends[:, 0], "upper": ends[:, 1]}
             tables.append(pl.DataFrame({"method": spec.method.name, where.name: where, **columns}))
     return pl.concat(tables).fill_nan(None)

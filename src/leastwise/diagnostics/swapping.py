@@ -7,7 +7,8 @@ import polars as pl
 
 from leastwise.columns.encoding import Encoder
 from leastwise.linalg.arrays import Floats, Indices
-from leastwise.model.pipeline import Predictor
+from leastwise.model.predictor import Predictor
+from leastwise.model.random_effects import Drift, LevelEffects
 
 
 @dataclass(frozen=True)
@@ -20,9 +21,11 @@ class Input:
     encoder: Encoder
     columns: Indices
     parts: Floats
+    effect: LevelEffects | Drift | None
 
     @classmethod
-    def of(cls, whole: Encoder, name: str) -> "Input":
+    def of(cls, predictor: Predictor, name: str) -> "Input":
+        whole, effect = predictor.encoder, None
         first_gap = len(whole.quantities)
         own = [j for j, quantity in enumerate(whole.quantities) if quantity.column == name]
         gaps = {first_gap + k: gap for k, gap in enumerate(whole.gaps) if own and own[0] in gap}
@@ -36,11 +39,15 @@ class Input:
             tuple(cycle for cycle in whole.cycles if cycle.column == name),
             tuple(levels for levels in whole.categories if levels.column == name),
         )
+        for j, part in enumerate(predictor.effects.parts, len(whole.terms)):
+            if part.column == name:
+                effect, columns = part, [*columns, j]
         parts = [1 / len(gaps[j]) if j in gaps else 1.0 for j in columns]
-        return cls(encoder, np.array(columns, np.intp), np.array(parts))
+        return cls(encoder, np.array(columns, np.intp), np.array(parts), effect)
 
     def terms(self, frame: pl.DataFrame) -> Floats:
-        return self.encoder.transform(frame)
+        terms = self.encoder.transform(frame)
+        return np.column_stack([terms, self.effect.at(frame)[0]]) if self.effect else terms
 
     def swapped(self, X: Floats, old: Floats, new: Floats) -> Floats:
         """A copy of X in which this input's terms have gone from `old` to `new`."""
@@ -58,9 +65,4 @@ def used_inputs(predictor: Predictor) -> set[str]:
     for k, gap in enumerate(encoder.gaps, len(encoder.quantities)):
         if k in columns:
             used |= {encoder.quantities[j].column for j in gap}
-    return used
-
-
-def affordable_rows(predictor: Predictor, budget: float) -> int:
-    """How many rows can be predicted for a budget, counted in cells passed over."""
-    return int(budget / (1 + 3 * len(predictor.encoder.terms) + predictor.curve.cost()))
+    return used | {part.column for part in predictor.effects.parts}

@@ -18,7 +18,16 @@ from leastwise.estimators.intervals import Intervals
 from leastwise.features.custom import CustomBasis, CustomDesign
 from leastwise.features.design import Design
 from leastwise.features.transformers import FeatureMap, LearnedMap
-from leastwise.inputs import Sample, forget_fit, input_names, read_groups, read_queries, read_sample
+from leastwise.inputs import (
+    Sample,
+    check_aligned,
+    forget_fit,
+    input_names,
+    read_groups,
+    read_queries,
+    read_sample,
+    read_weights,
+)
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.threads import serial_blas
 from leastwise.methods.base import Fit, Method, Settings
@@ -29,7 +38,7 @@ from leastwise.uncertainty.conformal import check_level
 from leastwise.uncertainty.covariance import ErrorOptions
 from leastwise.uncertainty.summary import Summary
 
-ERRORS = ("robust", "classical", "cluster", "serial")
+ERRORS = ("robust", "classical", "cluster", "CR1", "serial")
 Result = TypeVar("Result")
 
 
@@ -76,6 +85,7 @@ class Regressor(_Parameters, RegressorMixin, BaseEstimator):
                 raise InputError(
                     f"{name}={getattr(self, name)!r} is not allowed. Give True or False."
                 )
+        check_aligned(X=X, y=y, sample_weight=sample_weight, groups=groups)
         with serial_blas:
             sample = self._read_sample(self, X, y, sample_weight)
             rows, design = sample.rows, self._design(X)
@@ -98,12 +108,19 @@ class Regressor(_Parameters, RegressorMixin, BaseEstimator):
         return self.curve_.predict(X)
 
     def predict_interval(
-        self, X: Any, level: float = 0.9, *, method: str | None = None, of: str = "observation"
+        self,
+        X: Any,
+        level: float = 0.9,
+        *,
+        method: str | None = None,
+        of: str = "observation",
+        sample_weight: Any = None,
     ) -> Floats:
         """The lower and upper end for each row, as an (n, 2) array.
 
         `of` is "observation", for a new target, or "mean", for the fitted curve. The default
         `method` for an observation is "conformal", which needs neither normal nor even noise.
+        The other methods give an observation the noise of its `sample_weight`.
         """
         X = self._queries(X)
         check_level(level)
@@ -119,11 +136,19 @@ class Regressor(_Parameters, RegressorMixin, BaseEstimator):
                 f"It has: {'; '.join(choices)}."
             )
         method = method or methods[0]
+        if sample_weight is not None and (method == "conformal" or of == "mean"):
+            raise InputError(f'sample_weight= has no effect on of="{of}", method="{method}".')
         with serial_blas:
             if method == "conformal":
                 return self._intervals().around(self.curve_, X, level)
-            margin = self._margin(X.astype(np.float64, copy=False), level, method, of)
+            weights = np.inf if of == "mean" else self._new_weights(sample_weight, len(X), method)
+            margin = self._margin(X.astype(np.float64, copy=False), level, method, weights)
         return self.curve_.predict(X)[:, None] + margin[:, None] * [-1, 1]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² on these rows."""
+        check_aligned(X=X, y=y, sample_weight=sample_weight)
+        return super().score(X, y, sample_weight)
 
     def summary(self, errors: str | None = None) -> Summary:
         """The fit in tidy tables. This method has no choice of standard errors."""
@@ -158,7 +183,10 @@ class Regressor(_Parameters, RegressorMixin, BaseEstimator):
         for name in self._method.hyperparameters:
             setattr(self, f"{name}_", fit.settings[name])
         # A fresh copy drops the problem, which on wide data is as large as the input.
-        self._fitted, self._sample, self._derived = (replace(training), fit), sample, {}
+        training = replace(training) if training.prepared.rows.width > len(training) else training
+        self._fitted, self._sample, self._derived = (training, fit), sample, {}
+        weights = training.prepared.rows.weights
+        self._weighted = weights is not None and bool(np.any((weights != 1) & (weights != 0)))
         self.curve_, self._usual_errors = fit.curve, training.usual_errors
 
     def _expose(self, training: Training, fit: Any) -> None:
@@ -181,9 +209,21 @@ class Regressor(_Parameters, RegressorMixin, BaseEstimator):
 
         return self._once(options if groups is None else None, summarise)
 
-    def _margin(self, X: Floats, level: float, method: str, of: str) -> Floats:
-        """Half the width of an interval that is not conformal."""
+    def _margin(self, X: Floats, level: float, method: str, weights: Floats | float) -> Floats:
+        """Half the width of an interval that is not conformal. A mean has infinite weight."""
         raise NotImplementedError
+
+    def _new_weights(self, sample_weight: Any, count: int, method: str) -> Floats | float:
+        if sample_weight is None:
+            if self._weighted and method == "classical":
+                raise InputError(
+                    "This fit was weighted, so a new row's noise depends on its weight. Pass "
+                    "sample_weight=, on the scale of the training weights."
+                )
+            return 1.0
+        if not (weights := read_weights(sample_weight, count)).all():
+            raise InputError(f"sample_weight is 0 in row {weights.argmin()}. Give a positive one.")
+        return weights
 
     def _worth_keeping(self) -> list[Callable[[], object]]:
         return [self._intervals, self.summary]
@@ -252,7 +292,7 @@ class Regressor(_Parameters, RegressorMixin, BaseEstimator):
         if errors not in ERRORS:
             raise InputError(f"errors={errors!r} is not known. Choose from {listing(ERRORS)}.")
         for name, value, kind in (("groups", groups, "cluster"), ("lags", lags, "serial")):
-            if value is not None and errors != kind:
+            if value is not None and ErrorOptions(errors).units != kind:
                 raise InputError(
                     f'{name}= has no effect on errors={errors!r}. Use errors="{kind}".'
                 )

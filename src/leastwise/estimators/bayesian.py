@@ -60,7 +60,7 @@ class BayesianRegression(Regressor):
         """The predictive mean and, on request, standard deviation, with or without the noise."""
         X = self._queries(X)
         mean = self.curve_.predict(X)
-        return (mean, self._deviation(X, noise)) if return_std else mean
+        return (mean, self._deviation(X, 1.0 if noise else np.inf)) if return_std else mean
 
     @property
     def coef_covariance_(self) -> Floats:
@@ -72,7 +72,12 @@ class BayesianRegression(Regressor):
     def summary(self, errors: str | None = None, *, level: float = 0.95) -> Summary:
         """Posterior means and standard deviations, with credible intervals at `level`."""
         check_level(level)
-        self._choose_errors(errors)
+        if errors is not None and ErrorOptions(self._choose_errors(errors)).units:
+            raise InputError(
+                f"A posterior takes the rows to be independent, so it has no errors={errors!r}. "
+                "Use LeastSquares or QuantileRegression for those."
+            )
+        self._check_fitted()
         return self._summary(ErrorOptions(self._usual_errors, level))
 
     def _settings(self, training: Training) -> dict[str, Any]:
@@ -98,9 +103,9 @@ class BayesianRegression(Regressor):
         self._posterior, self._has_intercept = solved.spread(problem), problem.intercept
 
     @serial_blas
-    def _deviation(self, X: Floats, noise: bool) -> Floats:
+    def _deviation(self, X: Floats, weights: Floats | float) -> Floats:
         variance = self._posterior.variance(self.curve_.basis.expand(X.astype(float, copy=False)))
-        return np.sqrt(variance + self._noise * noise)
+        return np.sqrt(variance + self._noise / weights)
 
-    def _margin(self, X: Floats, level: float, method: str, of: str) -> Floats:
-        return ndtri((1 + level) / 2) * self._deviation(X, of == "observation")
+    def _margin(self, X: Floats, level: float, method: str, weights: Floats | float) -> Floats:
+        return ndtri((1 + level) / 2) * self._deviation(X, weights)

@@ -55,7 +55,7 @@ class LeastSquares(UnpenalisedRegressor):
 
         Parameters
         ----------
-        errors : "robust", "classical", "cluster" or "serial"
+        errors : "robust", "classical", "cluster", "CR1" or "serial"
             The default is "robust" (HC3), or "cluster" where there are groups.
         level : float
             The confidence of `lower` and `upper`.

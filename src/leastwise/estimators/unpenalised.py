@@ -25,13 +25,14 @@ class UnpenalisedRegressor(Regressor):
         super()._expose(training, fit)
         self.rank_, self.dependent_columns_ = fit.rank, list(fit.dependent)
 
-    def _margin(self, X: Floats, level: float, method: str, of: str) -> Floats:
+    def _margin(self, X: Floats, level: float, method: str, weights: Floats | float) -> Floats:
         spread, noise, freedom = self._spread(method)
         if np.isnan(freedom):
             raise InputError(
-                f'method="{method}" needs more rows than parameters. Use method="conformal".'
+                f'method="{method}" needs more rows than parameters, and no term that one group '
+                'alone decides. Use method="conformal".'
             )
-        variance = spread.variance(self.curve_.basis.expand(X)) + noise * (of == "observation")
+        variance = spread.variance(self.curve_.basis.expand(X)) + noise / weights
         return stdtrit(freedom, (1 + level) / 2) * np.sqrt(variance)
 
     def _spread(self, method: str) -> tuple[Spread, float, float]:

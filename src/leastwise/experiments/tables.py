@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import Pipeline
 
 from leastwise.columns.encoding import Encoder
+from leastwise.columns.labelled import in_time_order
 from leastwise.columns.training_table import read_labelled
 from leastwise.io.dataset import load_dataset
 from leastwise.io.plan import ColumnPlan
@@ -17,7 +18,7 @@ from leastwise.io.sources import Source
 from leastwise.linalg.arrays import Floats
 from leastwise.methods import method_named
 from leastwise.notes import Note
-from leastwise.selection.dependence import choose_scheme
+from leastwise.selection.dependence import find_dependence
 from leastwise.selection.options import Options
 from leastwise.tuning.folds import DEFAULT_FOLDS
 
@@ -61,9 +62,11 @@ def set_up(source: Source, options: Options) -> Setup:
     if len(data) < len(runs):
         kind = "Used a random sample of {most:,} rows, as an experiment fits many times."
         notes.append(Note(kind, most=MOST_ROWS))
-    scheme = choose_scheme(data, runs, replace(options, folds=options.folds or DEFAULT_FOLDS))[0]
+    dependence = find_dependence(data, runs, len(runs), options)
+    data = in_time_order(replace(data, plan=(plan := dependence.plan)))
+    scheme = dependence.scheme(data, replace(options, folds=options.folds or DEFAULT_FOLDS))
     splits = [(scheme.folds.train(k), test) for k, test in enumerate(scheme.folds.tests)]
-    held_out = {"cv": splits, "groups": data.codes(plan.group), "metric": options.metric}
+    held_out = {"cv": splits, "groups": data.groups(), "metric": options.metric}
     kinds = {name: resolve_name(method_named(name).estimator) for name in options.methods}
     estimators = {n: Pipeline([("encode", TableEncoder(plan)), ("fit", kinds[n]())]) for n in kinds}
     notes.append(Note("Held-out error comes from {folds}.", folds=scheme.description))

@@ -41,7 +41,12 @@ class CustomBasis(Basis):
             source = clone(source, safe=False)
             weighted = rows.weights is not None and has_fit_parameter(source, "sample_weight")
             options = {"sample_weight": rows.weights} if weighted else {}
-            source.fit(_framed(rows.X, framing), rows.y.copy(), **options)
+            arguments = _framed(rows.X, framing), rows.y.copy()
+            if hasattr(source, "fit_transform"):
+                # A map that learns from the target may keep each row from seeing its own.
+                expanded = _checked(source.fit_transform(*arguments, **options), len(rows), 0)
+                return cls(source, framing, expanded.shape[1]), Rows(expanded, rows.y, rows.weights)
+            source.fit(*arguments, **options)
         elif not callable(source) or isinstance(source, type):
             raise InputError(
                 f"features={source!r} is not a feature map. Give an instance such as "
@@ -57,18 +62,7 @@ class CustomBasis(Basis):
             output = self.source.transform(_framed(X, self.framing))
         else:
             output = self.source(X.copy())
-        expanded = np.asarray(output.toarray() if sparse.issparse(output) else output, np.float64)
-        expanded = expanded[:, None] if expanded.ndim == 1 else expanded
-        if expanded.ndim != 2 or expanded.shape != (
-            len(X),
-            self.width or max(expanded.shape[1], 1),
-        ):
-            raise InputError(
-                f"The feature map returned shape {expanded.shape} for {len(X)} rows. "
-                "It must return one row for each, always with the same columns."
-            )
-        check_features(expanded)
-        return frozen(expanded)
+        return _checked(output, len(X), self.width)
 
     def size(self, inputs: int) -> int:
         return self.width
@@ -93,3 +87,19 @@ class CustomDesign(Design):
 def _framed(X: Floats, framing: Framing | None) -> Any:
     # A copy, since a transformer may work in place.
     return framing(X.copy()) if framing else X.copy()
+
+
+def _checked(output: Any, count: int, width: int) -> Floats:
+    """A map's output as an array. A `width` of 0 allows any."""
+    expanded = np.asarray(output.toarray() if sparse.issparse(output) else output, np.float64)
+    expanded = expanded[:, None] if expanded.ndim == 1 else expanded
+    if expanded.ndim != 2 or expanded.shape != (
+        count,
+        width or max(expanded.shape[1], 1),
+    ):
+        raise InputError(
+            f"The feature map returned shape {expanded.shape} for {count} rows. "
+            "It must return one row for each, always with the same columns."
+        )
+    check_features(expanded)
+    return frozen(expanded)

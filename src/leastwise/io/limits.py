@@ -6,8 +6,8 @@ SAMPLE_ROWS = 30_000
 """A table with no more rows is used whole. More would barely change a ranking, a role or a plot."""
 
 MAX_COLUMNS = 20_000
-MAX_LEVELS = 50_000  # distinct values of one category
-MAX_KEPT_LEVELS = 200  # those with an indicator of their own; the others are pooled
+MAX_LEVELS = 2_000_000  # distinct values of one category
+MAX_COUNTED = 50_000  # distinct values that are counted exactly over batches
 MAX_TERMS = 20_000
 MAX_CELLS = 1_000_000_000  # rows × terms of one encoded matrix: 8 GB
 

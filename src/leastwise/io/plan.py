@@ -28,6 +28,7 @@ class Column(msgspec.Struct, frozen=True):
     role: Role
     reason: Note
     spelling: Spelling = Spelling()
+    codes: tuple[float, ...] = ()  # numbers that stand for a missing value
 
 
 class ColumnPlan(msgspec.Struct, frozen=True):
@@ -38,6 +39,9 @@ class ColumnPlan(msgspec.Struct, frozen=True):
     time: str | None = None
     missing: tuple[str, ...] = ()  # the user's own words for a missing value
     transposed: bool = False  # the training inputs held one sample per column
+    repeated: tuple[str, ...] = ()  # rows that agree in these are copies, or of one subject
+    linked: tuple[str, ...] = ()  # rows that agree in these may share an effect
+    drifts: bool = False  # the `time` was not given, but the target was found to drift along it
 
     def names(self, *roles: str) -> list[str]:
         return [column.name for column in self.columns if column.role in roles]
@@ -53,6 +57,11 @@ class ColumnPlan(msgspec.Struct, frozen=True):
     @property
     def group(self) -> str | None:
         return next(iter(self.names("group")), None)
+
+    @property
+    def grouping(self) -> tuple[str, ...]:
+        """The columns in which the rows of a group agree; none if the rows are independent."""
+        return self.repeated if self.group is None else (self.group,)
 
     @property
     def weights(self) -> str | None:

@@ -18,6 +18,11 @@ from leastwise.io.totals import ends_in_totals, may_end_in_totals
 from leastwise.notes import Note
 from leastwise.text import quote_all
 
+CODES = (
+    "Column {column}: {codes:listed} lies far outside its other values, and was read as a code for "
+    "a missing value, in {rows}. To fit it as a number, train with --keep-extremes."
+)
+
 
 def input_cells(
     content: Table | Arrays,
@@ -80,7 +85,21 @@ def type_columns(cells: Table, like: ColumnPlan | None) -> Table:
     if like is None:
         return with_columns(cells, {name: parser.infer(name) for name in present})
     kept = [column for column in like.columns if column.name in present]
-    return with_columns(cells, {column.name: parser.follow(column) for column in kept})
+    typed = with_columns(cells, {column.name: parser.follow(column) for column in kept})
+    return without_codes(typed, like)
+
+
+def without_codes(table: Table, plan: ColumnPlan) -> Table:
+    """A typed table in which the plan's codes for a missing value are missing."""
+    for column in plan.columns:
+        if column.codes and table.frame.schema.get(column.name, pl.String).is_numeric():
+            values = table.frame.get_column(column.name)
+            if (coded := values.cast(pl.Float64).is_in(column.codes).fill_null(False)).any():
+                found = tuple(f"{code:.10g}" for code in values.filter(coded).unique().sort())
+                note = Note(CODES, column.name, codes=found, rows=table.cite(None, coded))
+                frame = table.frame.with_columns(values.set(coded, None))
+                table = replace(table, frame=frame).noting(note)
+    return table
 
 
 def _matched(cells: Table, like: ColumnPlan) -> Table:

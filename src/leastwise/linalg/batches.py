@@ -74,7 +74,7 @@ class Parts:
     def roots(self) -> dict[int, Floats]:
         """R with RᵀR = the part's scatter."""
         means = {label: moments.mean for label, moments in self.moments.items()}
-        return self.run(partial(_roots, means), partial(merge_keyed, _merge_roots))
+        return self.run(partial(_roots, means), merge_keyed_roots)
 
     def rows(self, labels: Iterable[int]) -> Rows:
         return cast(Rows, _Chosen(self, tuple(labels)))
@@ -135,6 +135,11 @@ def merge_keyed(add: Callable[[Any, Any], Any], first: dict, second: dict) -> di
     }
 
 
+def merge_keyed_roots(first: dict, second: dict) -> dict:
+    """The merge of a pass whose results are triangular factors, by key."""
+    return merge_keyed(lambda *both: merge_roots(list(both)), first, second)
+
+
 def _moments(batch: Batch) -> dict[int, dict[str, Any]]:
     parts = batch.parts()
     moments = moments_of_groups(batch.rows, list(parts.values()))
@@ -143,10 +148,6 @@ def _moments(batch: Batch) -> dict[int, dict[str, Any]]:
 
 def _roots(means: dict[int, Mean], batch: Batch) -> dict[int, Floats]:
     return {k: batch.rows.take(members).root(means[k]) for k, members in batch.parts().items()}
-
-
-def _merge_roots(first: Floats, second: Floats) -> Floats:
-    return merge_roots([first, second])
 
 
 def _of_chosen(function: Callable[[Rows], Any], labels: tuple[int, ...], batch: Batch) -> Any:

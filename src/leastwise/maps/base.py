@@ -30,7 +30,7 @@ class Map:
     """A feature map. Its `label` reads after "ridge regression on".
 
     It `applies` where it would differ from the simpler maps. One that `takes_logs` starts from
-    logs of the skewed inputs.
+    logs of the skewed inputs. One that `bends_freely` can pass through any few points.
     """
 
     name: str
@@ -38,6 +38,7 @@ class Map:
     expand: Callable[[Screening], Expansion] | None = None
     applies: Callable[[Screening], bool] = lambda screening: len(screening.numbers) > 0
     takes_logs: bool = True
+    bends_freely: bool = False
 
     def __reduce__(self) -> tuple[Callable, tuple[str]]:
         return map_named, (self.name,)

@@ -19,4 +19,4 @@ def _learn(knots: int, rows: Rows, *, raw: bool) -> SplineBasis:
     return learn_splines(rows, knots, stiffness=3.0)
 
 
-MAP = Map("splines", "splines", _expand)
+MAP = Map("splines", "splines", _expand, bends_freely=True)

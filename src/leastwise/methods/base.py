@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any, ClassVar, Literal
 
 import numpy as np
+import polars as pl
 
 from leastwise.inputs import caller_level
 from leastwise.linalg.arrays import Floats
@@ -78,6 +79,7 @@ class Method:
     nonparametric: ClassVar[bool] = False
     # Where its summary's intervals come from. A posterior's take the rows to be independent.
     inference: ClassVar[Literal["sandwich", "posterior"] | None] = None
+    plainest: ClassVar[bool] = False  # Whether it wins a tie among straight lines in few inputs.
     most_columns: ClassVar[int | None] = None  # In a comparison, which keeps the strongest.
     chunks: ClassVar[int] = 1  # How many of `Training.chunks` its summary asks for.
 
@@ -110,9 +112,12 @@ class Method:
         """The settings for `growth` times as many rows, without tuning again."""
         return settings
 
+    def coefficients(self, training: Training, fit: Any) -> pl.DataFrame:
+        """The terms and estimates of its summary, without what is costly."""
+        return term_table(training, fit.estimates(training).reshape(-1))
+
     def summary(self, training: Training, fit: Any, options: ErrorOptions) -> Summary:
-        table = term_table(training, fit.estimates(training))
-        return self.summarised(training, fit, table, fit.settings)
+        return self.summarised(training, fit, self.coefficients(training, fit), fit.settings)
 
     def summarised(
         self,

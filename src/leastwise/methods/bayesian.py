@@ -24,6 +24,10 @@ _EDGES = {
     "noise": "The evidence is highest as the noise variance goes to 0: the fit passes through "
     "every row. `noise_variance_` is the edge of its range; set it if you know the noise.",
 }
+_INDEPENDENT = (
+    "The posterior takes the rows to be independent. Where those of a group or a series share "
+    "their errors, these intervals are too narrow; least squares allows for that."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +76,8 @@ class BayesianMethod(Method):
             f"credible intervals are {100 * options.level:g}%."
         )
         table = term_table(training, estimates, std_error=deviations, **ends)
-        return self.summarised(training, fit, table, statistics, title=title)
+        notes = [_INDEPENDENT] * bool(options.units)
+        return self.summarised(training, fit, table, statistics, *notes, title=title)
 
 
 METHOD = BayesianMethod()

@@ -13,7 +13,6 @@ from leastwise.linalg.threads import parallel_map
 from leastwise.methods.base import Axes, Settings, Size
 from leastwise.methods.curve import Linear
 from leastwise.methods.penalised import NO_TESTS, PathFit, PathMethod
-from leastwise.methods.terms import term_table
 from leastwise.solvers.lasso import TOLERANCE, gram_path, wide_path
 from leastwise.training import Training
 from leastwise.tuning.search import Grid
@@ -22,6 +21,7 @@ from leastwise.uncertainty.summary import Summary
 
 _RESAMPLES, _CHUNKS = 100, 40
 _SELECTED = f"`selected` is the share of {_RESAMPLES} random halves of the rows that keep a term."
+_PENALISED_TERMS = "The terms are those that were penalised. `raw_estimate` is `coef_`."
 
 
 class LassoMethod(PathMethod):
@@ -66,15 +66,19 @@ class LassoMethod(PathMethod):
         """The noise that the penalty must hold back grows as √n."""
         return {"penalty": settings["penalty"] * growth**0.5}
 
+    def coefficients(self, training: Training, fit: PathFit) -> pl.DataFrame:
+        table, basis = super().coefficients(training, fit), training.prepared.basis
+        changed = basis.raw() is not basis and training.design.changes_basis
+        return _in_fitted_basis(table, training, fit.curve) if changed else table
+
     def summary(self, training: Training, fit: PathFit, options: ErrorOptions) -> Summary:
-        basis, active = training.prepared.basis, np.count_nonzero(fit.coefs, axis=1)
+        active, table = np.count_nonzero(fit.coefs, axis=1), self.coefficients(training, fit)
         path, statistics = fit.path_table(active + float(training.prepared.intercept))
-        shares = self._selection_shares(training, fit.settings["penalty"])
-        table = term_table(training, fit.estimates(training), selected=np.r_[np.nan, shares])
-        notes = [_SELECTED]
-        if basis.raw() is not basis and training.design.changes_basis:
-            table = _in_fitted_basis(table, training, fit.curve)
-            notes.append("The terms are those that were penalised. `raw_estimate` is `coef_`.")
+        shares = np.r_[np.nan, self._selection_shares(training, fit.settings["penalty"])]
+        table = table.insert_column(
+            3, pl.Series("selected", shares[-len(table) :], nan_to_null=True)
+        )
+        notes = [_SELECTED, *[_PENALISED_TERMS] * ("raw_estimate" in table.columns)]
         return self.summarised(training, fit, table, statistics, *notes, NO_TESTS, path=path)
 
     def _selection_shares(self, training: Training, penalty: float) -> Floats:

@@ -37,6 +37,7 @@ class LeastSquaresMethod(UnpenalisedMethod):
 
     name, label = "least-squares", "least squares"
     estimator = "leastwise.estimators.least_squares:LeastSquares"
+    plainest = True
 
     def fit(self, training: Training, **settings: Any) -> RefinedFit:
         refine = not training.rough and training.prepared.far_from_zero
@@ -57,7 +58,7 @@ class LeastSquaresMethod(UnpenalisedMethod):
         found = inference.covariance
         columns = found.columns(estimates, options.level)
         saturated = "No rows are left to estimate the noise, so there are no errors."
-        notes = [saturated] * bool(np.isnan(inference.freedom))
+        notes = [*[saturated] * bool(np.isnan(inference.freedom)), *found.notes]
         table = term_table(training, estimates, **columns, vif=inference.inflation())
         title, figures = f"Least squares. {found.sentence(options.level)}", inference.statistics()
         summary = self.summarised(training, fit, table, figures, *notes, title=title)

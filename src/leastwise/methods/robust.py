@@ -99,6 +99,7 @@ class QuantileMethod(UnpenalisedMethod):
                     f"The optimum at quantile {q:g} is not unique: other coefficients fit "
                     "exactly as well. These are one corner of that set."
                 )
+        notes += found.notes
         listed = ", ".join(f"{q:g}" for q in quantiles)
         title = f"Quantile regression at {listed}. {found.sentence(options.level)}"
         summary = self.summarised(

@@ -3,14 +3,18 @@
 from io import StringIO
 from itertools import groupby
 
+import polars as pl
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from leastwise.diagnostics.coefficients import coefficients
 from leastwise.report.terminal import say, show_messages, show_scores, text_table
 from leastwise.selection import findings
 from leastwise.selection.outcome import Outcome
 from leastwise.text import number, printable
+
+_SHOWN_TERMS = 8
 
 
 def show_comparison(out: Console, outcome: Outcome) -> None:
@@ -21,6 +25,7 @@ def show_comparison(out: Console, outcome: Outcome) -> None:
     out.print()
     _show_ranking(out, outcome)
     out.print()
+    _show_coefficients(out, outcome)
     if outcome.test:
         show_scores(out, outcome.test, "test set")
         out.print()
@@ -50,6 +55,25 @@ def _show_columns(out: Console, outcome: Outcome) -> None:
         )
         grid.add_row(role, Text("; ").join(entries))
     out.print(grid)
+    out.print()
+
+
+def _show_coefficients(out: Console, outcome: Outcome) -> None:
+    if (table := coefficients(outcome)) is None:
+        return
+    table, rows = pl.concat([table[:1], table[1:].filter(pl.col("estimate") != 0)]), []
+    for row in table[: 1 + _SHOWN_TERMS].iter_rows(named=True):
+        ends = (
+            f"{number(row['lower'])} to {number(row['upper'])}"
+            if row.get("lower") is not None
+            else ""
+        )
+        rows.append([row["term"], number(row["estimate"]), ends])
+    header = ["term", "coefficient", "95% interval" * ("lower" in table.columns)]
+    out.print(text_table(header, rows, [0]))
+    more = [f"The report lists {len(table) - len(rows):,} more."] * (len(rows) < len(table))
+    if remarks := [*more, *map(str, outcome.winner.remarks())]:
+        say(out, " ".join(remarks), style="dim")
     out.print()
 
 

@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from hashlib import blake2b
 from typing import Any, ClassVar
 
 import numpy as np
-import polars as pl
 
 from leastwise.columns.census import usable_batch
 from leastwise.columns.encoding import Encoder
@@ -17,7 +15,7 @@ from leastwise.features.basis import Basis
 from leastwise.io.batches.partitions import batch_rows
 from leastwise.io.passes import Partitioned
 from leastwise.io.plan import ColumnPlan
-from leastwise.io.table import Table, column_of
+from leastwise.io.table import Table
 from leastwise.linalg.arrays import Floats, Indices
 from leastwise.linalg.batches import Batch, Parts, merge_all
 from leastwise.linalg.moments import merge as merge_moments
@@ -25,8 +23,9 @@ from leastwise.linalg.problem import Problem
 from leastwise.linalg.rows import Rows
 from leastwise.linalg.threads import spans
 from leastwise.maps.transform import InputTransform
+from leastwise.model.random_effects import RandomEffects
 from leastwise.model.target import TargetScale
-from leastwise.selection.schemes import FoldRule, order_of
+from leastwise.selection.schemes import FoldRule
 from leastwise.training import Training, Units
 from leastwise.tuning.held_out import Fold, Validation
 
@@ -44,12 +43,14 @@ class Preparation:
     inputs: InputTransform
     basis: Basis
     target: TargetScale
+    effects: RandomEffects
     mean_weight: float
+    aside: Indices | None
 
     def apply(
         self, labels: Labeller, function: Callable, merge: Callable, cells: Table, first: int
     ) -> Any:
-        data = usable_batch(cells, first, self.plan)[0]
+        data = usable_batch(cells, first, self.plan, self.aside)[0]
         # Indicators and feature maps can make a batch many times wider than its cells.
         size = 3 * batch_rows(self.basis.size(len(self.inputs.names(self.encoder.terms)))) // 2
         parts = (data.take(part) for part in spans(len(data), size))
@@ -59,7 +60,7 @@ class Preparation:
     def _rows(self, data: Labelled) -> Rows:
         X = self.basis.expand(self.inputs.apply(self.encoder.transform(data.frame)))
         weights = None if data.weights is None else data.weights / self.mean_weight
-        return Rows(X, self.target.working(data.y), weights)
+        return Rows(X, self.target.working(data.y) - self.effects.total(data.frame), weights)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +99,7 @@ class BatchedTraining(Training):
     def run(self, function: Callable[[Batch], Any], merge: Callable, by: Units = None) -> Any:
         labels: Labeller = FoldRule().labels
         if by == "serial":
-            order = order_of(self.table.sample)
+            order = self.table.sample.order()
             edges = order[np.arange(1, _SERIAL_BLOCKS) * len(order) // _SERIAL_BLOCKS]
             labels = FoldRule(edges=edges).labels
         elif by == "cluster":
@@ -159,9 +160,4 @@ def _run(
 
 
 def _hashed_groups(most: int, data: Labelled) -> Indices:
-    """A label below `most` for each row's group, the same in every batch and process."""
-    groups = column_of(data.frame, str(data.plan.group))
-    names = groups.unique()
-    digests = b"".join(blake2b(name.encode(), digest_size=8).digest() for name in names)
-    places = groups.cast(pl.Enum(names)).to_physical().to_numpy()
-    return (np.frombuffer(digests, "<i8") % most)[places]
+    return data.fingerprints() % most

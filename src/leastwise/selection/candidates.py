@@ -47,6 +47,10 @@ class Specification:
         return self.map.name not in MAPS
 
     @property
+    def bends_freely(self) -> bool:
+        return self.method.nonparametric or self.map.bends_freely
+
+    @property
     def complexity(self) -> int:
         if self.is_baseline:
             return -1

@@ -5,8 +5,8 @@ whole choice on each resample, and score the winner on the units that the resamp
 (Tsamardinos, Greasidou and Borboudakis call this bootstrap bias-corrected cross-validation).
 """
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
@@ -16,7 +16,10 @@ from leastwise.selection.cross_validation import CrossValidation
 from leastwise.tuning.losses import Losses
 
 _RESAMPLES = 300
+_ALL_BUT = {"rmse": 0.07**2, "mae": 0.07}  # The share of the mean's loss that such a fit leaves.
 _SURE_ERRORS, _SURE_RATIO = 3.0, 12.0
+# The most that one unit's luck may add to the promise: a share of the whole, or so many units' due.
+_ONE_UNIT_SHARE, _ONE_UNIT_DUES = 0.02, 3
 
 
 @dataclass(frozen=True)
@@ -36,14 +39,57 @@ class Choice:
 class Selector:
     """The rule: of those tied, the simplest map, then the least error plus standard error.
 
-    Where the rows drift, new ones differ from the old more than held-out ones do. A `cautious`
-    selector therefore takes the strongest penalty that is still tied.
+    Where `ordered` rows drift, new ones differ from the old more than held-out ones do, so the
+    selector is cautious: it takes the strongest penalty that is still tied. That is needless where
+    the models follow the drift. With `few` terms, it takes least squares for a line. Only the
+    `eligible` specifications may win; by default, all.
     """
 
     scores: CrossValidation
     losses: Losses
     metric: str
-    cautious: bool
+    ordered: bool
+    few: bool
+    eligible: Indices | None = None
+
+    @cached_property
+    def cautious(self) -> bool:
+        return self.ordered and not self.scores.follows_drift
+
+    @cached_property
+    def avoidable(self) -> float:
+        """The share of the leader's loss that is not the drift of a series, which none foresees."""
+        if not self.scores.follows_drift:
+            return 1.0
+        errors = self.scores.residuals(int(self.sums.sum(axis=0).argmin()))
+        share = min(float(np.mean(np.diff(errors) ** 2) / 2 / (np.mean(errors**2) or 1.0)), 1.0)
+        return share if self.metric == "rmse" else share**0.5
+
+    def decide(
+        self, seed: int, drifts: bool, linear_signal: bool, few_points: bool
+    ) -> tuple["Selector", Choice, tuple[float, float]]:
+        """The widest search that has found a signal, and that promises more than the mean does.
+
+        A drift shows by itself that the mean is wrong. A linear signal speaks only for lines.
+        On a few points that a polynomial all but fits, a freer curve follows their own errors.
+        """
+        specs, totals = self.scores.specifications, self.sums.sum(axis=0)
+        every = np.arange(1, len(specs))
+        stiff = np.array([k for k in every if not specs[k].bends_freely], np.intp)
+        if few_points and len(stiff):
+            best = min(totals[slice(*self.scores.starts[k : k + 2])].min() for k in stiff)
+            every = stiff if best < _ALL_BUT[self.metric] * totals[0] else every
+        lines = np.array(
+            [k for k in every if not specs[k].complexity and not specs[k].log], np.intp
+        )
+        clear = drifts or self._beats_the_mean(1 + int(totals[1:].argmin()))
+        for eligible in [every] * clear + [lines] * (linear_signal and len(lines) > 0):
+            selector = replace(self, eligible=eligible)
+            promised = selector.promise(seed)
+            if promised[self.metric != "rmse"] < totals[0] / self.losses.weights.sum():
+                return selector, selector.choose(), promised
+        selector = replace(self, eligible=np.zeros(1, np.intp))
+        return selector, selector.choose(), selector.promise(seed)
 
     @property
     def sums(self) -> Floats:
@@ -55,22 +101,38 @@ class Selector:
         totals, starts = counts @ self.sums, self.scores.starts
         edges = list(pairwise(starts.tolist()))
         best = np.array([start + totals[start:stop].argmin() for start, stop in edges])
-        tied_with = partial(self.losses.tied, self.metric, counts=counts)
-        leader = best[[totals[best].argmin()]]
+        tied_with = partial(
+            self.losses.tied,
+            self.metric,
+            counts=counts,
+            lenient=not self.ordered,
+            share=self.avoidable,
+        )
+        eligible = np.arange(len(best)) if self.eligible is None else self.eligible
+        leader = best[eligible[[totals[best[eligible]].argmin()]]]
         if self.cautious:
             every = np.arange(len(totals))
             near = tied_with(every, best.repeat(np.diff(starts))) & tied_with(every, leader)
             near[best] = True
             best = np.array([start + near[start:stop].argmax() for start, stop in edges])
         tied = tied_with(best, leader)
-        tied[0] = not self._beats_the_mean(leader[0], counts)
+        tied[0] = 0 in eligible
         upper = totals[best] + self.losses.noise(self.sums[:, best], counts)
 
-        def preference(k: int) -> tuple[int, bool, bool, float]:
-            spec = self.scores.specifications[k]
-            return spec.complexity, spec.log, self.cautious and not spec.method.shrinks, upper[k]
+        specs = self.scores.specifications
 
-        return Choice(best, tied, min(np.flatnonzero(tied).tolist(), key=preference))
+        def preference(k: int) -> tuple[int, bool, bool, float]:
+            spec = specs[k]
+            unshrunk = self.cautious and not spec.method.shrinks
+            return spec.complexity, spec.log, unshrunk, upper[k]
+
+        chosen = min(eligible[tied[eligible]].tolist(), key=preference)
+        if self.few and not self.cautious and not specs[chosen].map.expand:
+            alike = (k for k in eligible.tolist() if preference(k)[:2] == preference(chosen)[:2])
+            plain = next((k for k in alike if specs[k].method.plainest), chosen)
+            if tied[plain] or tied_with(best[[plain]], best[[chosen]])[0]:
+                chosen, tied[plain] = plain, True
+        return Choice(best, tied, chosen)
 
     def each_methods_best(self, choice: Choice) -> list[int]:
         """Each method's specification with the least error; the chosen one stands for its own."""
@@ -93,16 +155,25 @@ class Selector:
             seen += left_out
             squared += left_out * losses.squared[:, column]
             absolute += left_out * losses.absolute[:, column]
-        total = losses.weights @ (seen > 0)
-        shares = (seen > 0) / np.maximum(seen, 1) / total
-        return float(shares @ squared), float(shares @ absolute)
+        column, promised = self.choose().column, []
+        for sums, own in (
+            (squared, losses.squared[:, column]),
+            (absolute, losses.absolute[:, column]),
+        ):
+            # A far row is only ever left out of choices that were made without it, so it would
+            # charge the winner for a blunder that the whole table rules out.
+            most = max(_ONE_UNIT_SHARE, _ONE_UNIT_DUES / units) * own.sum()
+            luck = np.clip(sums / np.maximum(seen, 1) - own, -most, most) * (seen > 0)
+            promised.append(float((own + luck).sum() / losses.weights.sum()))
+        return promised[0], promised[1]
 
-    def _beats_the_mean(self, column: int, counts: Floats) -> bool:
+    def _beats_the_mean(self, column: int) -> bool:
         """The best of so many candidates must clear a high bar.
 
         A paired test fails on few rows however good the fit is, so a likelihood ratio may pass it
         instead, if it holds for both normal and Laplace noise: one outlier must not carry it.
         """
+        counts = np.ones(len(self.sums))
         mean, leader = counts @ self.sums[:, [0, column]]
         (noise,) = self.losses.noise(self.sums[:, [0]] - self.sums[:, [column]], counts)
         squared, absolute = (

@@ -3,108 +3,98 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
+from leastwise.columns.census import usable_batch
 from leastwise.columns.leaks import find_leaks
 from leastwise.columns.training_table import TrainingTable, read_training
 from leastwise.errors import AccuracyWarning, InputError, LeastwiseWarning
-from leastwise.inputs import check_fittable
 from leastwise.io.passes import Partitioned, Progress, open_table, open_training, silent
 from leastwise.io.plan import ColumnPlan
 from leastwise.io.runners import Runner, connect
 from leastwise.io.sources import Source
-from leastwise.linalg.threads import parallel_map, serial_blas
+from leastwise.io.table import Table
+from leastwise.linalg.arrays import Indices
+from leastwise.linalg.threads import serial_blas
 from leastwise.model.model import Model
+from leastwise.model.pipeline import KnownSubjects
 from leastwise.model.scoring import check_scorable, score_table
 from leastwise.notes import Note
-from leastwise.selection.candidates import list_candidates
-from leastwise.selection.choice import Selector
-from leastwise.selection.cross_validation import cross_validate
-from leastwise.selection.dependence import choose_scheme
-from leastwise.selection.fitting import Encoded, fit_predictor
+from leastwise.selection.dependence import Dependence, find_dependence
+from leastwise.selection.giveaway import given_away
 from leastwise.selection.options import Options
-from leastwise.selection.outcome import FoldModel, Outcome, Selection
-from leastwise.selection.ranking import make_ranking
-from leastwise.selection.winner import fit_winner
-from leastwise.tuning.folds import thinned
-from leastwise.tuning.losses import Losses
-from leastwise.uncertainty.conformal import MOST_HELD_OUT, Calibration, HeldOut, calibrate
+from leastwise.selection.outcome import Outcome
+from leastwise.selection.search import Search, check_searchable, run_search
 
-_MOST_OPTIMISM = 1.25
+# Known subjects get a model of their own if it promises at most this share of the error.
+_WORTH_A_MODEL = 0.9
 
 
 def run_comparison(source: Source, options: Options, progress: Progress = silent) -> Outcome:
     with connect(options.scheduler, source) as runner:
         progress("Reading", 0, 1)
         opened = open_training(source, runner, progress, **options.location)
-        table = read_training(opened, options.columns, options.seed)
-        sample, plan = table.sample, table.sample.plan
+        with serial_blas:
+            whole = read_training(opened, options.columns, options.seed, options.keep_extremes)
         # A fault in the test set should show before the search, not after.
-        test = _read_test(source, plan, options, runner, progress)
-        found = find_leaks(sample.frame, plan, sample.y)
+        test = _read_test(source, whole.sample.plan, options, runner, progress)
+        check_searchable(whole)
+        found: list[Note] = []
         with serial_blas, _accuracy_warnings(found):
-            X = table.encoder.transform(table.at_hand.frame)
-            encoded = Encoded(table.at_hand, table.encoder, X, table.ends)
-            searched = encoded if len(sample) == table.rows else Encoded.of(sample)
-            selection, notes = _select(table, searched, options, progress)
-            progress("Fitting the winner", 0, 1)
-            fold_models = _fold_models(table, selection)
-            winner = fit_winner(table, encoded, *selection.candidate, selection.scheme, options)
-            spec, promised = winner.specification, selection.promised["rmse"]
-            chosen = spec.method.name, spec.map.name, spec.log, winner.settings
-            calibration = _calibration(selection, fold_models)
-        model = Model(*chosen, promised, table.rows, plan, winner.predictor, calibration)
+            progress("Choosing the folds", 0, 1)
+            dependence = find_dependence(whole.sample, whole.runs, whole.rows, options)
+            table = whole.replanned(plan := dependence.plan)
+            search, known = run_search(table, dependence, options, progress), None
+            if dependence.subjects:
+                linked = _linked(whole.sample.plan, plan.repeated)
+                known = run_search(whole.replanned(linked), Dependence(linked), options, progress)
+            found[:0] = find_leaks(table.sample.frame, plan, table.sample.y)
+            found += given_away(search, table.sample, found)
+        subjects = _known_subjects(table, search, known) if known else None
+        model = Model(**asdict(search.model), training_rows=table.rows, plan=plan, known=subjects)
         scores, remarks = score_table(model, test, options.level) if test else (None, [])
         opened.progress = silent
-    notes = [*table.notes, *(Note("Test set: {note}", note=note) for note in remarks), *notes]
-    files = options.files(source)
+    notes = [*table.notes, *(Note("Test set: {note}", note=note) for note in remarks)]
+    fitted = (
+        search.selection,
+        search.fold_models,
+        search.winner,
+        known.selection if known and subjects else None,
+    )
     return Outcome(
-        options, files, table, selection, fold_models, winner, model, scores, notes, found
+        options,
+        options.files(source),
+        table,
+        dependence,
+        *fitted,
+        model,
+        scores,
+        notes + search.notes,
+        found,
     )
 
 
-def _select(
-    table: TrainingTable, searched: Encoded, options: Options, progress: Progress
-) -> tuple[Selection, list[Note]]:
-    sample = table.sample
-    if not searched.X.shape[1]:
-        raise InputError("No input varies from row to row, so there is nothing to predict from.")
-    check_fittable(sample.y, "The target")
-    check_fittable(searched.X, "The table", [term.source for term in searched.encoder.terms])
-    progress("Choosing the folds", 0, 1)
-    scheme, dependence = choose_scheme(sample, table.runs, options)
-    specs, notes = list_candidates(searched.screening, options, table.rows, table.ends[0])
-    scores = cross_validate(sample, scheme.folds, specs, options.metric, progress)
-    losses = Losses.of(scores.errors, scheme.units[scores.rows], sample.row_weights()[scores.rows])
-    selector = Selector(scores, losses, options.metric, scheme.ordered)
-    choice, (squared, absolute) = selector.choose(), selector.promise(options.seed)
-    promised = {"rmse": squared**0.5 * scores.unit, "mae": absolute * scores.unit}
-    ranking = make_ranking(sample, scheme, selector, choice)
-    return Selection(dependence, scheme, selector, choice, ranking, promised), notes
+def _linked(plan: ColumnPlan, subjects: tuple[str, ...]) -> ColumnPlan:
+    """With an effect for each subject, unless a category gives it one already."""
+    named = len(subjects) == 1 and subjects[0] in plan.names("category")
+    return plan if named else replace(plan, linked=subjects)
 
 
-def _fold_models(table: TrainingTable, selection: Selection) -> list[FoldModel]:
-    folds, sample = selection.scheme.folds, table.sample
-    tests = thinned(folds.tests, MOST_HELD_OUT)
-
-    def refit(fold: int) -> FoldModel:
-        train, rows = Encoded.of(sample.take(folds.train(fold))), sample.take(tests[fold])
-        predictor = fit_predictor(train, *selection.candidate, selection.selector.metric)
-        X, common = predictor.encoder.transform(rows.frame), table.encoder.transform(rows.frame)
-        values, leverage = predictor.predict(X), predictor.leverage.at(X)
-        held_out = HeldOut(common, values, rows.y - values, leverage, rows.row_weights())
-        return FoldModel(predictor, rows, held_out)
-
-    return parallel_map(refit, range(len(folds)))
+def _known_subjects(table: TrainingTable, new: Search, known: Search) -> KnownSubjects | None:
+    if known.model.promised_rmse > _WORTH_A_MODEL * new.model.promised_rmse:
+        return None
+    seen = table.at_hand.fingerprints()
+    if not table.in_memory:
+        job = partial(_fingerprints, table.sample.plan)
+        seen = table.source.total("Listing the subjects", job, np.union1d, table.sample.plan)
+    return KnownSubjects(**asdict(known.model), fingerprints=np.unique(seen).astype(np.float64))
 
 
-def _calibration(selection: Selection, fold_models: list[FoldModel]) -> Calibration:
-    """The winner's own held-out errors are flattered by its having won on them."""
-    calibration = calibrate([fold.held_out for fold in fold_models])
-    optimism = selection.promised["mae"] / (selection.ranking["mae"][0] or 1.0)
-    return replace(calibration, scores=calibration.scores * np.clip(optimism, 1.0, _MOST_OPTIMISM))
+def _fingerprints(plan: ColumnPlan, cells: Table, first: int) -> Indices:
+    return np.unique(usable_batch(cells, first, plan)[0].fingerprints())
 
 
 def _read_test(

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,8 +12,10 @@ from leastwise.io.passes import Progress, silent
 from leastwise.linalg.arrays import Floats, Indices
 from leastwise.linalg.threads import parallel_map
 from leastwise.methods.base import Settings
+from leastwise.model.random_effects import RandomEffects
 from leastwise.selection.candidates import Specification
-from leastwise.selection.fitting import Encoded, needs_factor
+from leastwise.selection.fitting import Encoded
+from leastwise.selection.pooled import PooledEffects
 from leastwise.tuning.folds import Folds
 
 
@@ -28,11 +30,16 @@ class CrossValidation:
     rows: Indices
     errors: np.ndarray
     unit: float
+    effects: list[dict[bool, RandomEffects]]  # Each fold's, on the target's log or not.
 
     @cached_property
     def starts(self) -> Indices:
         """Each specification's first column, and then the count of columns."""
         return np.cumsum([0, *(len(spec.grid) for spec in self.specifications)])
+
+    @property
+    def follows_drift(self) -> bool:
+        return any(own.drift for fold in self.effects for own in fold.values())
 
     def candidate(self, column: int) -> tuple[Specification, Settings]:
         number = int(np.searchsorted(self.starts, column, "right")) - 1
@@ -49,19 +56,24 @@ def cross_validate(
     specs: list[Specification],
     metric: str,
     progress: Progress = silent,
+    pooled: PooledEffects | None = None,
 ) -> CrossValidation:
     """The first specification is the mean."""
     unit = float(np.ptp(data.y)) or 1.0
     starts = np.cumsum([0, *map(len, folds.tests)])
     errors = np.empty((starts[-1], sum(len(spec.grid) for spec in specs)), np.float32)
-    found = CrossValidation(specs, np.concatenate(folds.tests), errors, unit)
+    found = CrossValidation(
+        specs, np.concatenate(folds.tests), errors, unit, [{} for _ in folds.tests]
+    )
     designs: dict[Hashable, list[int]] = defaultdict(list)
     for number, spec in enumerate(specs[1:], 1):
         designs[spec.map.name, spec.log, spec.method.most_columns, spec.most_rows].append(number)
     done = iter(range(1, len(folds) * len(designs) + 1))
 
     def run_fold(fold: int) -> None:
-        train, test = Encoded.of(data.take(folds.train(fold))), data.take(folds.tests[fold])
+        source = partial(pooled.of_fold, fold) if pooled else None
+        train = Encoded.of(data.take(folds.train(fold)), source)
+        test = data.take(folds.tests[fold])
         X = train.encoder.transform(test.frame)
         scales = {log: train.on_scale(log) for log in (False, True)}
         block = errors[starts[fold] : starts[fold + 1]]
@@ -70,9 +82,12 @@ def cross_validate(
             block[:, 1:] = block[:, :1]
             return
 
+        found.effects[fold] |= {spec.log: scales[spec.log].effects for spec in specs[1:]}
+        offsets = {log: own.total(test.frame) for log, own in found.effects[fold].items()}
+
         def run_design(numbers: list[int]) -> None:
-            group = [specs[number] for number in numbers]
-            predictions = _held_out(scales[group[0].log], X, group, metric)
+            group, log = [specs[number] for number in numbers], specs[numbers[0]].log
+            predictions = _held_out(scales[log], X, offsets[log], group, metric)
             for number, values in zip(numbers, predictions, strict=True):
                 scaled = np.clip((test.y[:, None] - values) / unit, -1e15, 1e15)
                 block[:, found.starts[number] : found.starts[number + 1]] = scaled
@@ -88,7 +103,7 @@ def cross_validate(
 
 
 def _held_out(
-    train: Encoded, X: Floats, specs: Sequence[Specification], metric: str
+    train: Encoded, X: Floats, offsets: Floats | float, specs: Sequence[Specification], metric: str
 ) -> list[Floats]:
     """Predictions at X by specifications that see the same rows, and so share their moments."""
     inputs, training = train.training(specs[0])
@@ -96,8 +111,7 @@ def _held_out(
     points = training.prepared.basis.expand(inputs.apply(probes.points))
     for spec in specs:
         evaluate = spec.method.along(training, spec.axes)
-        factors: Floats | float = 1.0
-        if needs_factor(spec, metric):
-            factors = train.factors(training, evaluate)
-        found.append(train.target.predictions(probes, evaluate(points), factors))
+        corrections = train.corrections(spec, metric, training, evaluate)
+        fitted = evaluate(points) + probes.each(offsets)
+        found.append(train.target.held(train.target.predictions(probes, fitted, *corrections)))
     return found

@@ -3,22 +3,60 @@
 import numpy as np
 import polars as pl
 
+from leastwise.columns.extremes import WILD
+from leastwise.io.reading import CODES
+from leastwise.model.predictor import Predictor
+from leastwise.model.random_effects import Drift
 from leastwise.notes import Note
 from leastwise.selection.candidates import MEAN
 from leastwise.selection.outcome import Outcome
 from leastwise.selection.ranking import LAST_VALUE, label_of
 
 _FEW_ROWS, _FEW_GROUPS = 30, 10
+_LARGE_GAP = 1.15
+_CHANGED_VALUES = CODES, WILD
 
 _NOTHING = (
     "Nothing beats the mean: no method predicts {target!r} clearly better than its average does. "
-    "Expect an {metric} of about {promised:number 3} on new rows."
+    "Expect an {metric} of about {promised:number 3} on {rows}."
 )
 _EXPECT = (
-    "Expect an {metric} of about {promised:number 3} on new rows, {share:.0%}{more:if  or more} "
+    "Expect an {metric} of about {promised:number 3} on {rows}, {share:.0%}{more:if  or more} "
     "{side} the {baseline:number 3} of predicting the mean."
 )
 _TIED = "It is tied with {methods:listed}, and is the simplest and steadiest of them."
+_GAP = (
+    "It scored {score:number 3} on the held-out rows, but other rows would often have picked "
+    "another winner that does worse, and the error to expect allows for that luck."
+)
+_NEW_LEVEL = "For a {column} that it has not seen, expect about {promised:number 3}."
+_KNOWN = (
+    "On more rows of the subjects that it has seen, expect about {promised:number 3}: for those "
+    "it uses {model}."
+)
+_OVERRULE = " To treat the rows as independent, pass --validation shuffled."
+_REPEATS = {
+    "copies": "Some rows are copies of others, so the copies were kept in one fold.",
+    "replicates": "Rows with the same inputs are replicates, and were kept in one fold.",
+    "subjects": "The rows belong to about {count:,} subjects, as {columns:quoted} repeat together "
+    "and so do the errors. Each subject was kept in one fold.",
+    "key": "The rows belong to the subjects in {columns:quoted}, and a subject's rows err "
+    "together. Each subject was kept in one fold.",
+}
+_DRIFTS = (
+    "The target drifts along {column}, so each fold was scored on later rows than it was trained "
+    "on. The error to expect is for up to a tenth of the series' length ahead."
+)
+_DRIFT_EFFECT = (
+    "Forecasts start from the series' last level, and their intervals widen with the distance in "
+    "{column}."
+)
+_LEVEL_EFFECTS = (
+    "Each of {count:count level} of {column} has an effect of its own, shrunk toward zero the more "
+    "the fewer rows it has."
+)
+_NO_EFFECTS = "The many levels of {column} have no effects, as the rows of a level do not agree."
+_BOUND = "The training targets pile up at {value:number 6}, so no prediction goes {side} that."
 _TESTED = (
     "On {count:count test row} its {metric} is {score:number 3}, and its {percent:g}% intervals "
     "cover {coverage:.0%}."
@@ -45,7 +83,9 @@ _SAMPLED = (
 
 def verdict(outcome: Outcome) -> list[Note]:
     metric, target, test = outcome.options.metric, outcome.sample.plan.target, outcome.test
-    expected = {"metric": metric.upper(), "promised": outcome.selection.promised[metric]}
+    promised, score = outcome.selection.promised[metric], outcome.ranking[metric][0]
+    rows = "new subjects" if outcome.dependence.subjects else "new rows"
+    expected = {"metric": metric.upper(), "promised": promised, "rows": rows}
     found = [Note(_NOTHING, target=target, **expected)]
     if outcome.beats_the_mean:
         baseline = outcome.selection.score_of(MEAN.method.name)
@@ -58,6 +98,13 @@ def verdict(outcome: Outcome) -> list[Note]:
         ]
         if len(tied := outcome.ranking.filter(pl.col("tied") & ~pl.col("chosen"))["method"]):
             found.append(Note(_TIED, methods=tuple(map(label_of, tied))))
+        if promised > _LARGE_GAP * score and promised > 1e-9 * baseline:
+            found.append(Note(_GAP, score=score))
+        growth = outcome.growth_for_new_levels
+        for name in sorted(growth, key=growth.__getitem__, reverse=True)[:1]:
+            found.append(Note(_NEW_LEVEL, name, promised=promised * growth[name]))
+    if known := outcome.known:
+        found.append(Note(_KNOWN, promised=known.promised[metric], model=known.candidate[0]))
     if test:
         figures = {"score": test[metric], "coverage": test["coverage"], "count": int(test["n"])}
         found.append(Note(_TESTED, percent=100 * test["level"], metric=metric.upper(), **figures))
@@ -68,8 +115,9 @@ def warnings(outcome: Outcome) -> list[Note]:
     """What may make the result misleading, each with its remedy."""
     found, selection, metric = list(outcome.warnings), outcome.selection, outcome.options.metric
     scheme, test = selection.scheme, outcome.test
-    if selection.dependence.found:
-        found.append(Note(_NEIGHBOURS, correlation=selection.dependence.correlation))
+    found += [note for note in outcome.notes if note.kind in _CHANGED_VALUES]
+    if outcome.dependence.neighbours:
+        found.append(Note(_NEIGHBOURS, correlation=outcome.dependence.correlation))
     if (
         scheme.rule.forward
         and (last := selection.score_of(LAST_VALUE)) < outcome.ranking[metric][0]
@@ -86,12 +134,31 @@ def warnings(outcome: Outcome) -> list[Note]:
 
 def notes(outcome: Outcome) -> list[Note]:
     """What was skipped, assumed or sampled, and what the model shows of the rows."""
-    found, winner, rows = list(outcome.notes), outcome.winner, outcome.table.rows
+    found = [note for note in outcome.notes if note.kind not in _CHANGED_VALUES]
+    winner, rows = outcome.winner, outcome.table.rows
+    if repeats := outcome.dependence.repeats:
+        found.append(Note(_REPEATS[repeats.kind] + _OVERRULE, **vars(repeats)))
+    if outcome.sample.plan.drifts:
+        found.append(Note(_DRIFTS + _OVERRULE, outcome.sample.plan.time))
+    found += _model_notes(outcome.best.predictor) if outcome.beats_the_mean else []
     if len(outcome.sample) < rows:
         fitted = "all rows" if len(winner.training) == rows else "a sample again"
         tuned = ", with its penalty tuned on {folds} folds of them" * bool(winner.folds)
         sizes = {"sample": len(outcome.sample), "total": rows, "folds": winner.folds}
         found.append(Note(f"{_SAMPLED}{fitted}{tuned}.", **sizes))
-    if what := winner.fit.curve.reveals or winner.fit.curve.basis.reveals:
+    curves = [part.predictor.curve for part in (outcome.best, outcome.best.known) if part]
+    for what in dict.fromkeys(filter(None, (c.reveals or c.basis.reveals for c in curves))):
         found.append(Note("The model holds {what}.", what=what))
     return found
+
+
+def _model_notes(predictor: Predictor) -> list[Note]:
+    found, target = [], predictor.target
+    for part in predictor.effects.parts:
+        kind = _DRIFT_EFFECT if isinstance(part, Drift) else _LEVEL_EFFECTS
+        found.append(Note(kind, part.column, count=np.count_nonzero(part.values)))
+    for levels in predictor.encoder.categories:
+        if levels.many and levels.column not in predictor.sources[len(predictor.encoder.terms) :]:
+            found.append(Note(_NO_EFFECTS, levels.column))
+    bounds = {"below": target.floor if target.firm else None, "above": target.cap}
+    return found + [Note(_BOUND, value=v, side=side) for side, v in bounds.items() if v is not None]

@@ -16,49 +16,86 @@ from leastwise.maps.screening import Screening
 from leastwise.maps.transform import InputTransform
 from leastwise.methods.base import Fit, Settings
 from leastwise.model.extrapolation import Box
-from leastwise.model.pipeline import Predictor
+from leastwise.model.predictor import Predictor
+from leastwise.model.random_effects import RandomEffects
 from leastwise.model.target import TargetScale
 from leastwise.selection.candidates import MEAN, Specification
+from leastwise.selection.pilot import learn_effects
 from leastwise.training import Training
 from leastwise.uncertainty.leverage import fit_leverage
 
 _LEVERAGE_SHRINKAGE = 0.05
+_STRETCH_ROWS = 2000  # Two numbers need no more.
+
+EffectSource = Callable[[bool], RandomEffects]
+"""The random effects on the log of the target or on the target, where other rows have a say."""
 
 
 @dataclass(frozen=True)
 class Encoded:
     """Training rows as numbers, with the target on one scale.
 
-    They may be a sample of the rows that the encoder and the target's `ends` come from.
+    They may be a sample of the rows that the encoder, the target's `ends` and the `pooled` effects
+    come from.
     """
 
     data: Labelled
     encoder: Encoder
     X: Floats
     ends: tuple[float, float]
+    pooled: EffectSource | None = None
     log: bool = False
 
     @classmethod
-    def of(cls, data: Labelled) -> "Encoded":
+    def of(cls, data: Labelled, pooled: EffectSource | None = None) -> "Encoded":
         encoder = Encoder.fit(data.frame, data.plan, data.weights)
         ends = float(data.y.min()), float(data.y.max())
-        return cls(data, encoder, encoder.transform(data.frame), ends)
+        return cls(data, encoder, encoder.transform(data.frame), ends, pooled)
 
     def on_scale(self, log: bool) -> "Encoded":
         return self if log == self.log else replace(self, log=log)
 
+    def for_model(self, spec: Specification) -> "Encoded":
+        """As a model that is kept sees them. A reference level makes no odds to the search."""
+        encoded = self.on_scale(spec.log)
+        if spec.is_baseline:
+            return replace(encoded, pooled=lambda log: RandomEffects())
+        if spec.method.penalised or (encoder := self.encoder.with_references()) == self.encoder:
+            return encoded
+        X, effects = encoder.transform(self.data.frame), encoded.effects
+        return replace(encoded, encoder=encoder, X=X, pooled=lambda log: effects)
+
     @cached_property
     def box(self) -> Box:
-        return Box.of(self.encoder.terms)
+        return Box.of(self.encoder, self.data.plan.time)
 
     @cached_property
     def target(self) -> TargetScale:
-        return TargetScale.of(*self.ends, self.log)
+        return TargetScale.of(self.data.y, *self.ends, self.log)
+
+    @cached_property
+    def whole(self) -> Screening:
+        """The rows with their whole target."""
+        y = self.target.working(self.data.y)
+        return Screening(self.encoder.terms, Rows(self.X, y, self.data.weights))
+
+    @cached_property
+    def effects(self) -> RandomEffects:
+        return (
+            self.pooled(self.log)
+            if self.pooled
+            else learn_effects(self.data, self.encoder, self.whole)
+        )
 
     @cached_property
     def screening(self) -> Screening:
-        y = self.target.working(self.data.y)
-        return Screening(self.encoder.terms, Rows(self.X, y, self.data.weights))
+        """The rows with what the random effects leave of their target."""
+        if not self.effects.parts:
+            return self.whole
+        rows = self.whole.rows
+        return Screening(
+            self.encoder.terms, replace(rows, y=rows.y - self.effects.total(self.data.frame))
+        )
 
     def training(self, spec: Specification) -> tuple[InputTransform, Training]:
         """The rows as a specification sees them: all, or a seeded sample of as many as it may."""
@@ -71,28 +108,40 @@ class Encoded:
         prepared = design.prepare(Rows(inputs.apply(rows.X), rows.y, rows.weights))
         return inputs, Training(design, prepared, rough=True)
 
-    def factors(self, training: Training, evaluate: Callable[[Floats], Floats]) -> Floats:
-        """What makes the mean of each of some log models, at the rows at hand, the target's."""
-        rows = training.prepared.rows.dense()
-        weights = rows.row_weights()
-        return weights @ np.exp(rows.y) / (weights @ self.target.original(evaluate(rows.X)))
+    def corrections(
+        self,
+        spec: Specification,
+        metric: str,
+        training: Training,
+        evaluate: Callable[[Floats], Floats],
+    ) -> tuple[Floats | float, Floats | float]:
+        """The shift and the factor of each model that `evaluate` has a column for.
+
+        A median already minimises absolute error, and a flexible fit flatters its own rows.
+        """
+        target, rows = self.target, training.prepared.rows
+        if spec.method.nonparametric or spec.is_baseline or len(rows) < len(self.data):
+            return 0.0, 1.0
+        if spec.log and metric == "rmse":
+            weights = rows.row_weights()
+            fitted = target.original(evaluate(rows.dense().X))
+            return 0.0, weights @ np.exp(rows.y) / (weights @ fitted)
+        if not target.is_flattened(self.data.y):
+            return 0.0, 1.0
+        some = slice(None, None, len(rows) // _STRETCH_ROWS + 1)
+        rows, y = rows.take(some).dense(), self.data.y[some]
+        return target.stretches(evaluate(rows.X) + (y - rows.y)[:, None], y, rows.row_weights())
 
     def predictor(
         self, spec: Specification, inputs: InputTransform, training: Training, fit: Fit, metric: str
     ) -> Predictor:
         """Around a fit of these rows, or of the table that they are a sample of."""
-        target, share = self.target, min(len(self.data) / len(training), 1.0)
-        if needs_factor(spec, metric):
-            target = amend(target, factor=float(self.factors(training, fit.curve.at_terms)))
+        found = self.corrections(spec, metric, training, lambda T: fit.curve.at_terms(T)[:, None])
+        shift, factor = (float(np.ravel(value)[0]) for value in found)
+        target = amend(self.target, shift=shift, factor=factor)
         leverage = fit_leverage(Design().prepare(self.screening.rows), _LEVERAGE_SHRINKAGE)
-        return Predictor(
-            self.encoder, self.box, inputs, fit.curve, target, leverage.among_more(share)
-        )
-
-
-def needs_factor(spec: Specification, metric: str) -> bool:
-    """The median already minimises absolute error, and a flexible fit flatters its own rows."""
-    return spec.log and metric == "rmse" and not spec.method.nonparametric
+        leverage = leverage.among_more(min(len(self.data) / len(training), 1.0))
+        return Predictor(self.encoder, self.box, inputs, fit.curve, self.effects, target, leverage)
 
 
 def fit_predictor(
@@ -100,6 +149,6 @@ def fit_predictor(
 ) -> Predictor:
     """A candidate fitted to rows in memory. Where no input varies, every candidate is the mean."""
     spec = spec if encoded.X.shape[1] else MEAN
-    encoded = encoded.on_scale(spec.log)
+    encoded = encoded.for_model(spec)
     inputs, training = encoded.training(spec)
     return encoded.predictor(spec, inputs, training, spec.method.fit(training, **settings), metric)

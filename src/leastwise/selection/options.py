@@ -36,6 +36,7 @@ class Options:
     features: tuple[str, ...] = field(default_factory=lambda: tuple(MAPS))
     log_target: bool | None = None
     fixed: dict[str, float] = field(default_factory=dict)  # Hyperparameters, by name.
+    keep_extremes: bool = False
     metric: str = "rmse"
     folds: int | None = None
     validation: str = "auto"
@@ -50,8 +51,9 @@ class Options:
         _choice("validation", self.validation, VALIDATIONS)
         whole_number("seed", self.seed, 0, 2**32 - 1)
         check_level(self.level)
-        if self.log_target not in (None, True, False):
-            raise InputError(f"log_target= takes True or False, not {self.log_target!r}.")
+        for name in "log_target", "keep_extremes":
+            if getattr(self, name) not in (None, True, False):
+                raise InputError(f"{name}= takes True or False, not {getattr(self, name)!r}.")
         if self.folds is not None:
             whole_number("folds", self.folds, 2, 1000)
         if self.validation != "auto" and (self.columns.time or self.columns.group):

@@ -3,54 +3,19 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from leastwise.columns.labelled import Labelled
 from leastwise.columns.training_table import TrainingTable
-from leastwise.methods.base import Settings
 from leastwise.model.model import Model
-from leastwise.model.pipeline import Predictor
 from leastwise.notes import Note
-from leastwise.selection.candidates import Specification
-from leastwise.selection.choice import Choice, Selector
-from leastwise.selection.cross_validation import CrossValidation
 from leastwise.selection.dependence import Dependence
 from leastwise.selection.options import Options
 from leastwise.selection.schemes import Scheme
+from leastwise.selection.search import FoldModel, Selection
+from leastwise.selection.unseen import growth_for_new_levels
 from leastwise.selection.winner import Winner
-from leastwise.uncertainty.conformal import HeldOut
-
-
-@dataclass(frozen=True)
-class Selection:
-    """The search: its folds, every candidate's errors, its choice, and the errors to expect."""
-
-    dependence: Dependence
-    scheme: Scheme
-    selector: Selector
-    choice: Choice
-    ranking: pl.DataFrame
-    promised: dict[str, float]
-
-    @property
-    def scores(self) -> CrossValidation:
-        return self.selector.scores
-
-    @property
-    def candidate(self) -> tuple[Specification, Settings]:
-        return self.scores.candidate(self.choice.column)
-
-    def score_of(self, method: str) -> float:
-        return float(self.ranking.filter(pl.col("method") == method)[self.selector.metric][0])
-
-
-@dataclass(frozen=True)
-class FoldModel:
-    """The winner, refitted without `rows`. `held_out.X` is in the final model's encoding."""
-
-    predictor: Predictor
-    rows: Labelled
-    held_out: HeldOut
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,9 +25,11 @@ class Outcome:
     options: Options
     input_files: list[str]
     table: TrainingTable
+    dependence: Dependence
     selection: Selection
     fold_models: list[FoldModel]
     winner: Winner
+    known: Selection | None  # The search for more rows of known subjects, if that did better.
     best: Model
     test: dict[str, float] | None
     notes: list[Note]
@@ -86,6 +53,11 @@ class Outcome:
         return not self.winner.specification.is_baseline
 
     @property
+    def growth_for_new_levels(self) -> dict[str, float]:
+        usual = np.mean(np.concatenate([fold.held_out.leverage for fold in self.fold_models]))
+        return growth_for_new_levels(self.best.predictor, float(usual))
+
+    @property
     def validation(self) -> dict[str, Any]:
         return {
             "scheme": self.scheme.name,
@@ -96,7 +68,13 @@ class Outcome:
             "candidates": int(self.selection.scores.starts[-1]) - 1,
             "metric": self.options.metric,
             "seed": self.options.seed,
-            "neighbour_correlation": self.selection.dependence.correlation,
+            "neighbour_correlation": self.dependence.correlation,
             "promised_rmse": self.selection.promised["rmse"],
             "promised_mae": self.selection.promised["mae"],
+            "promised_rmse_known_subjects": self.known and self.known.promised["rmse"],
+            "promised_rmse_new_levels": {
+                name: times * self.selection.promised["rmse"]
+                for name, times in self.growth_for_new_levels.items()
+            }
+            or None,
         }

@@ -7,7 +7,7 @@ from leastwise.columns.labelled import Labelled
 from leastwise.linalg.arrays import Floats
 from leastwise.methods import method_named
 from leastwise.selection.choice import Choice, Selector
-from leastwise.selection.schemes import Scheme, order_of
+from leastwise.selection.schemes import Scheme
 from leastwise.tuning.losses import Losses
 
 LAST_VALUE = "last-value"
@@ -55,5 +55,5 @@ def make_ranking(
 
 def _last_value(train: Labelled) -> float:
     """The target at the last time that a fold's models saw."""
-    times = order_of(train)
+    times = train.order()
     return train.take(np.flatnonzero(times == times[-1])).mean

@@ -41,7 +41,7 @@ class FoldRule:
 
     @classmethod
     def shuffling(cls, data: Labelled, count: int, seed: int) -> "FoldRule":
-        grouped = data.plan.group is not None
+        grouped = bool(data.plan.grouping)
         keys = _keys(data, grouped).unique().sort()
         check_groups(len(keys))
         return cls(min(count, len(keys)), keys, shuffled_labels(len(keys), count, seed), grouped)
@@ -53,7 +53,7 @@ class FoldRule:
             ranks = self.keys.search_sorted(_keys(data, self.grouped)).to_numpy()
             labels += self.shares[np.minimum(ranks, len(self.keys) - 1)]
         if self.edges is not None:
-            labels += self.count * np.searchsorted(self.edges, order_of(data), "right")
+            labels += self.count * np.searchsorted(self.edges, data.order(), "right")
         return labels * chunks + ranks % chunks
 
     def splits(self, parts: Collection[int]) -> list[tuple[list[int], int]]:
@@ -98,29 +98,23 @@ def make_scheme(data: Labelled, contiguous: bool, count: int | None, seed: int) 
         return _forward(data, count or DEFAULT_FOLDS, seed)
     if contiguous:
         count = min(count or DEFAULT_FOLDS, size)
-        rule = FoldRule(edges=order_of(data)[-(-np.arange(1, count) * size // count)])
+        rule = FoldRule(edges=data.order()[-(-np.arange(1, count) * size // count)])
         text = Note("{count} folds of neighbouring rows", count=count)
         return Scheme("contiguous", rule, rule.folds(data), _blocks(np.arange(size)), text)
     # With few rows, five folds would train on noticeably less than the final model does.
     rule = FoldRule.shuffling(data, count or (10 if size <= 1000 else DEFAULT_FOLDS), seed)
-    if (groups := data.codes(plan.group)) is not None:
-        text = Note("{count} folds that keep each {column} together", plan.group, count=rule.count)
+    if (groups := data.groups()) is not None:
+        what = "each {column}" if plan.group else "the rows that repeat each other"
+        text = Note(f"{{count}} folds that keep {what} together", plan.group, count=rule.count)
         return Scheme("grouped", rule, rule.folds(data), groups, text)
     text = Note("{count} shuffled folds", count=rule.count)
     return Scheme("shuffled", rule, rule.folds(data), np.arange(size), text)
 
 
-def order_of(data: Labelled) -> np.ndarray:
-    """Each row's time, or else its place in the table."""
-    if data.plan.time is None:
-        return data.places
-    return column_of(data.frame, data.plan.time).to_physical().to_numpy()
-
-
 def _keys(data: Labelled, grouped: bool) -> pl.Series:
-    if not grouped:
-        return pl.Series(data.places)
-    groups = column_of(data.frame, str(data.plan.group))
+    if not grouped or data.plan.group is None:
+        return pl.Series(data.fingerprints() if grouped else data.places)
+    groups = column_of(data.frame, data.plan.group)
     return groups.cast(pl.String) if groups.dtype == pl.Categorical else groups
 
 
@@ -130,7 +124,7 @@ def _blocks(positions: Indices) -> Indices:
 
 def _forward(data: Labelled, count: int, seed: int) -> Scheme:
     """The later half of the rows, in stretches. Rows with the same time are never split."""
-    size, times, plan = len(data), order_of(data), data.plan
+    size, times, plan = len(data), data.order(), data.plan
     later = times[times > times[0]]
     starts = times[np.linspace(size // 2, size, count, False).astype(int)]
     edges = np.unique(np.maximum(starts, later[0])) if len(later) else later

@@ -3,18 +3,40 @@
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+import polars as pl
+
 from leastwise.columns.training_table import TrainingTable
 from leastwise.linalg.threads import serial_blas
 from leastwise.methods.base import Fit, Settings
-from leastwise.model.pipeline import Predictor
+from leastwise.model.predictor import Predictor
+from leastwise.notes import Note
 from leastwise.selection.batched import MOST_CELLS_IN_FLIGHT, BatchedTraining, Preparation
 from leastwise.selection.candidates import Specification
 from leastwise.selection.fitting import Encoded
 from leastwise.selection.options import Options
 from leastwise.selection.schemes import FoldRule, Scheme, make_scheme
+from leastwise.text import capital
 from leastwise.training import Training
 from leastwise.uncertainty.covariance import ErrorOptions
 from leastwise.uncertainty.summary import Summary
+
+_TESTS = "std_error", "t", "p_value", "df", "lower", "upper"
+_LOGGED = (
+    "The coefficients are for the natural log of the target, so 0.01 is a change of about 1%. A "
+    "prediction is the exponential of their sum, times {factor:number}."
+)
+_STRETCHED = (
+    "Rows at a bound flatten the fit, so a prediction is {shift:number} plus {factor:number} times "
+    "the sum of the terms, held at that bound."
+)
+_EFFECTS = (
+    "The effects of {columns:quoted} are added to these terms. They were estimated first, so there "
+    "are no standard errors: those would be too small."
+)
+_SEARCHED = Note(
+    "A search chose this model on these rows, and any p-values and intervals do not allow for that."
+)
+_DEPENDENT = Note("There are no intervals, as these rows are not independent.")
 
 
 @dataclass(frozen=True)
@@ -35,7 +57,43 @@ class Winner:
         options, method = ErrorOptions(self.training.usual_errors), self.specification.method
         if options not in self.summaries:
             self.summaries[options] = method.summary(self.training, self.fit, options)
-        return self.summaries[options]
+        summary = self.summaries[options]
+        if method.inference and not self.has_intervals:
+            nulls = [
+                pl.lit(None, pl.Float64).alias(c) for c in _TESTS if c in summary.table.columns
+            ]
+            title = f"{capital(method.label)}."
+            summary = replace(summary, title=title, table=summary.table.with_columns(nulls))
+        return replace(summary, notes=(*map(str, self.remarks()), *summary.notes))
+
+    @property
+    def has_intervals(self) -> bool:
+        """Whether its coefficients have them. A posterior takes the rows to be independent."""
+        valid = ["sandwich", *["posterior"] * (self.training.usual_errors == "robust")]
+        return self.specification.method.inference in valid and not self.predictor.effects.parts
+
+    def remarks(self) -> list[Note]:
+        """What must be said wherever its coefficients are shown."""
+        spec, predictor, found = self.specification, self.predictor, []
+        target, effects = predictor.target, tuple(part.column for part in predictor.effects.parts)
+        if spec.log:
+            found.append(Note(_LOGGED, factor=target.factor))
+        elif target.factor != 1:
+            found.append(Note(_STRETCHED, shift=target.shift, factor=target.factor))
+        if effects:
+            found.append(Note(_EFFECTS, columns=effects))
+        shown = [levels for levels in predictor.encoder.categories if len(levels.neutral) > 2]
+        if references := tuple(
+            f"{c.column}={c.kept[0] or '(missing)'}" for c in shown if c.reference
+        ):
+            found.append(Note("Levels are measured from {levels:quoted}.", levels=references))
+        elif shown:
+            found.append(Note("Among a category's levels, only the differences matter."))
+        if self.has_intervals:
+            found.append(_SEARCHED)
+        elif spec.method.inference and not effects:
+            found.append(_DEPENDENT)
+        return found
 
 
 def fit_winner(
@@ -47,20 +105,19 @@ def fit_winner(
     options: Options,
 ) -> Winner:
     """`encoded` is the table's rows at hand."""
-    encoded, method, data = encoded.on_scale(spec.log), spec.method, encoded.data
+    encoded, method, data = encoded.for_model(spec), spec.method, encoded.data
     inputs, training = encoded.training(spec)
-    training = replace(training, names=inputs.names(table.encoder.terms), rough=False)
+    training = replace(training, names=inputs.names(encoded.encoder.terms), rough=False)
     retunes = method.shrinks and len(table.sample) < table.rows and "penalty" not in options.fixed
     if spec.most_rows is None or table.rows <= spec.most_rows:
-        groups, split = data.codes(data.plan.group), partial(scheme.rule.folds, data)
+        groups, split = data.groups(), partial(scheme.rule.folds, data)
         training = replace(
             training, groups=groups, split=split, numbers=data.places, ordered=scheme.ordered
         )
         if not table.in_memory:
             basis = training.prepared.basis
-            steps = Preparation(
-                data.plan, table.encoder, inputs, basis, encoded.target, table.mean_weight
-            )
+            model = encoded.encoder, inputs, basis, encoded.target, encoded.effects
+            steps = Preparation(data.plan, *model, table.mean_weight, table.aside)
             rule, cuts = _parts(table, scheme, training, method.chunks, retunes, options.seed)
             training = BatchedTraining(
                 **vars(training), table=table, steps=steps, rule=rule, cuts=cuts

@@ -10,7 +10,8 @@ from leastwise.linalg.threads import spans
 
 _MOST_UNITS = 1000
 TIE_ERRORS = 2.0
-TIE_MARGIN = 0.05
+TIE_MARGIN, WIDEST_MARGIN = 0.05, 0.2
+_LUCK = 1.2  # The best of many candidates leads by luck by this over the units that carry it.
 # Errors below this share of the target's range are rounding, and count as equal.
 _ROUNDING = 1e-13
 
@@ -53,9 +54,25 @@ class Losses:
         errors = self.noise(self.sums(metric), np.ones(len(self.weights))) / self.weights.sum()
         return errors / (2 * self.scores(metric)) if metric == "rmse" else errors
 
-    def tied(self, metric: str, columns: Indices, rivals: Indices, counts: Floats) -> Mask:
-        """Whether each column is near its rival, both in size and by their paired difference."""
+    def tied(
+        self,
+        metric: str,
+        columns: Indices,
+        rivals: Indices,
+        counts: Floats,
+        lenient: bool = False,
+        share: float = 1.0,
+    ) -> Mask:
+        """Whether each column is near its rival, both in size and by their paired difference.
+
+        If `lenient`, the fewer units a difference rests on, the larger it may be. It is measured
+        against the `share` of the rival's loss that a better fit could avoid.
+        """
         sums, power = self.sums(metric), 2 if metric == "rmse" else 1
         gaps = sums[:, columns] - sums[:, rivals]
-        margin = ((1 + TIE_MARGIN) ** power - 1) * (counts @ sums[:, rivals])
-        return counts @ gaps <= np.minimum(margin, TIE_ERRORS * self.noise(gaps, counts))
+        margin: Floats | float = TIE_MARGIN
+        if lenient:
+            luck = _LUCK * (counts @ gaps**2) / np.maximum((counts @ np.abs(gaps)) ** 2, 1e-300)
+            margin = np.clip(luck, TIE_MARGIN, WIDEST_MARGIN)
+        most = ((1 + margin) ** power - 1) * share * (counts @ sums[:, rivals])
+        return counts @ gaps <= np.minimum(most, TIE_ERRORS * self.noise(gaps, counts))

@@ -12,7 +12,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from leastwise.errors import InputError
-from leastwise.linalg.arrays import Floats
+from leastwise.inputs import SMALLEST
+from leastwise.linalg.arrays import Floats, Indices
 from leastwise.tuning.folds import labelled_folds
 from leastwise.uncertainty.noise import Noise, fit_noise
 
@@ -30,6 +31,7 @@ class HeldOut:
     residuals: Floats
     leverage: Floats
     weights: Floats
+    groups: Indices | None = None
 
 
 class Calibration(msgspec.Struct, frozen=True):
@@ -37,6 +39,7 @@ class Calibration(msgspec.Struct, frozen=True):
 
     Beyond them, the tails are those of a t distribution with `tail_freedom` degrees of freedom.
     `centred` says that the model predicts the middle of the target, and not an outer quantile.
+    A log model's errors are `relative` to its prediction, also beyond the predictions seen.
     """
 
     noise: Noise
@@ -44,6 +47,7 @@ class Calibration(msgspec.Struct, frozen=True):
     scores: Floats
     tail_freedom: int
     centred: bool
+    relative: bool
 
     def interval(self, X: Floats, predictions: Floats, leverage: Floats, level: float) -> Floats:
         low, high = self._quantile((1 - level) / 2), self._quantile((1 + level) / 2)
@@ -55,7 +59,7 @@ class Calibration(msgspec.Struct, frozen=True):
             # A bias moves the ends, but never past the prediction that they belong to.
             offsets += self.noise.bias.at(X, predictions)[:, None]
             offsets = np.clip(offsets, [-np.inf, 0.0], [0.0, np.inf]) if self.centred else offsets
-        return predictions[:, None] + offsets
+        return predictions[:, None] + offsets * _unit(predictions[:, None], self.relative)
 
     def _quantile(self, share: float) -> float:
         seen = float(np.clip(share, self.shares[0], self.shares[-1]))
@@ -66,20 +70,35 @@ class Calibration(msgspec.Struct, frozen=True):
         return middle + (score - middle) * stdtrit(freedom, share) / stdtrit(freedom, seen)
 
 
-def calibrate(folds: Sequence[HeldOut]) -> Calibration:
+def calibrate(
+    folds: Sequence[HeldOut], relative: bool = False, drifts: bool = False
+) -> Calibration:
+    """Where the leverage allows for a series that `drifts`, each fold has one error to show."""
     if sum(len(fold.weights) for fold in folds) < 2:
         raise InputError("Intervals need at least two held-out rows. Fit on more rows.")
     X, predictions, residuals, leverage, weights = (
-        np.concatenate([getattr(fold, field.name) for fold in folds]) for field in fields(HeldOut)
+        np.concatenate([getattr(fold, field.name) for fold in folds])
+        for field in fields(HeldOut)[:-1]
     )
+    residuals = residuals / _unit(predictions, relative)
     labels = np.repeat(np.arange(len(folds)) % 10, [len(fold.weights) for fold in folds])
     if len(folds) == 1:
         labels = np.arange(len(labels)) * 5 // len(labels)
     widening = np.sqrt(1 + leverage)
-    noise, scores = fit_noise(X, predictions, residuals, widening, weights, labelled_folds(labels))
+    groups = [fold.groups for fold in folds if fold.groups is not None]
+    count = _independent_of_groups(residuals, np.concatenate(groups)) if groups else len(residuals)
+    noise, scores = Noise(), residuals / widening
+    if not drifts:
+        noise, scores = fit_noise(
+            X, predictions, residuals, widening, weights, labelled_folds(labels), count
+        )
     centred = bool(0.2 < np.average(residuals > 0, weights=weights) < 0.8)
     middle = np.median(scores)
-    scores = middle + (scores - middle) * _allowance_for_drift(scores)
+    scores = middle + (scores - middle) * _allowance(
+        min(count, _independent_in_order(scores)), len(scores)
+    )
+    if drifts:  # Which way it went in so few folds says nothing of the next.
+        scores, weights, centred = np.r_[scores, -scores], np.tile(weights, 2), True
     order = np.argsort(scores)
     scores, weights = scores[order], weights[order] / weights.max()
     # With equal weights, score i of n lies at i / (n + 1): the chance that a new one is below it.
@@ -92,20 +111,40 @@ def calibrate(folds: Sequence[HeldOut]) -> Calibration:
         spacing = (1 - np.cos(np.linspace(0, np.pi, _MOST_SCORES))) / 2
         kept = shares[0] + (shares[-1] - shares[0]) * spacing
         shares, scores = kept, np.interp(kept, shares, scores)
-    return Calibration(noise, shares, scores, min(len(weights) - 1, _TAIL_FREEDOM), centred)
+    return Calibration(
+        noise, shares, scores, min(len(weights) - 1, _TAIL_FREEDOM), centred, relative
+    )
 
 
-def _allowance_for_drift(scores: Floats) -> float:
-    """How much wider a 90% interval is on the few independent scores that a drifting series has."""
-    count = len(scores)
-    below, through = (np.searchsorted(np.sort(scores), scores, side) for side in ("left", "right"))
-    ranks = (below + through - count) / 2
-    rho = float(ranks[1:] @ ranks[:-1] / (ranks @ ranks or 1.0))
-    if rho < max(0.3, 3 / count**0.5):
-        return 1.0
-    rows = np.array([max(count * (1 - rho) / (1 + rho), 2.0), count])
+def _unit(predictions: Floats, relative: bool) -> Floats | float:
+    return np.maximum(predictions, SMALLEST) if relative else 1.0
+
+
+def _allowance(independent: float, count: int) -> float:
+    """How much wider a 90% interval is where so many scores are worth so few independent ones."""
+    rows = np.array([max(independent, 2.0), count])
     widths = stdtrit(rows + 1, 0.95) * np.sqrt(1 + 1 / rows)
     return float(widths[0] / widths[1])
+
+
+def _independent_in_order(scores: Floats) -> float:
+    """How many independent scores those of a drifting series are worth."""
+    ranks, count = _ranks(scores), len(scores)
+    rho = float(ranks[1:] @ ranks[:-1] / (ranks @ ranks or 1.0))
+    return count if rho < max(0.3, 3 / count**0.5) else count * (1 - rho) / (1 + rho)
+
+
+def _independent_of_groups(residuals: Floats, groups: Indices) -> float:
+    """The same for groups: the count over the factor by which they raise the variance of a mean."""
+    ranks = _ranks(residuals)
+    totals = np.bincount(groups, ranks)
+    return len(ranks) / max(float(totals @ totals / (ranks @ ranks or 1.0)), 1.0)
+
+
+def _ranks(values: Floats) -> Floats:
+    """About zero, and equal for equal values."""
+    below, through = (np.searchsorted(np.sort(values), values, side) for side in ("left", "right"))
+    return (below + through - len(values)) / 2
 
 
 def check_level(level: float) -> None:

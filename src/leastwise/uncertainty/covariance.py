@@ -3,13 +3,11 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import add
-from typing import Any, cast
 
 import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import stdtr, stdtrit
 
-from leastwise.errors import InputError
 from leastwise.features.prepared import Prepared
 from leastwise.linalg.arrays import Floats, Mask
 from leastwise.linalg.batches import Batch
@@ -22,6 +20,7 @@ from leastwise.training import Training, Units
 
 # Past this condition, a plain product with the design leaves fewer than 13 digits.
 _PLAIN_LIMIT = 1e5
+_UNITS: dict[str, Units] = {"cluster": "cluster", "CR1": "cluster", "serial": "serial"}
 
 
 @dataclass(frozen=True)
@@ -76,9 +75,13 @@ class Orthonormal:
 
     def standard_errors(self, root: Floats) -> Floats:
         """Those of the intercept and the raw terms; NaN where the data do not determine one."""
-        raw = self.prepared.raw_coefficients(self.problem.centre, self.coordinates.rough)
-        errors = np.linalg.norm(raw @ self.coordinates.polished(root), axis=1)
+        errors = np.linalg.norm(self.to_raw(root), axis=1)
         return np.where(self._undetermined(), np.nan, errors)
+
+    def to_raw(self, columns: Floats) -> Floats:
+        """Columns of coordinates as the intercept and the raw terms' coefficients."""
+        raw = self.prepared.raw_coefficients(self.problem.centre, self.coordinates.rough)
+        return raw @ self.coordinates.polished(columns)
 
     def _undetermined(self) -> Mask:
         """Which raw coefficients move along a direction that leaves the fitted values alone."""
@@ -128,68 +131,41 @@ class ErrorOptions:
 
     @property
     def units(self) -> Units:
-        return cast(Units, self.errors) if self.errors in ("cluster", "serial") else None
+        return _UNITS.get(self.errors)
 
 
 @dataclass(frozen=True)
 class Covariance:
-    """A `root` of the covariance of a fit's coordinates, its degrees of freedom and what it is."""
+    """A `root` of the covariance of a fit's coordinates, its degrees of freedom and what it is.
+
+    Where each raw coefficient has its own `freedoms`, NaN is for one that has no standard error,
+    and the `notes` say why.
+    """
 
     basis: Orthonormal
     root: Floats
     freedom: float
     description: str
+    freedoms: Floats | None = None
+    notes: tuple[str, ...] = ()
 
     def columns(self, estimates: Floats, level: float) -> dict[str, Floats]:
         """Standard errors, t, two-sided p and the ends of confidence intervals."""
-        errors = self.basis.standard_errors(self.root)
+        freedom = self.freedom if self.freedoms is None else self.freedoms
+        errors = np.where(np.isnan(freedom), np.nan, self.basis.standard_errors(self.root))
         with np.errstate(divide="ignore", invalid="ignore"):
             t = estimates / errors
-        margin = stdtrit(self.freedom, (1 + level) / 2) * errors
-        tests = {"std_error": errors, "t": t, "p_value": 2 * stdtr(self.freedom, -np.abs(t))}
+        margin = stdtrit(freedom, (1 + level) / 2) * errors
+        tests = {"std_error": errors, "t": t, "p_value": 2 * stdtr(freedom, -np.abs(t))}
+        tests |= {} if self.freedoms is None else {"df": self.freedoms}
         return tests | {"lower": estimates - margin, "upper": estimates + margin}
 
     def sentence(self, level: float) -> str:
         return f"Standard errors are {self.description}; intervals are {100 * level:g}%."
 
 
-def square_root(matrix: Floats) -> Floats:
+def square_root(matrix: Floats, symmetric: bool = False) -> Floats:
+    """L with LLᵀ = the matrix."""
     values, vectors = np.linalg.eigh(matrix)
-    return vectors * np.sqrt(np.maximum(values, 0.0))
-
-
-def dependent_scores(
-    basis: Orthonormal, sums: dict[str, Any], options: ErrorOptions, count: float, freedom: float
-) -> Covariance:
-    """The covariance of the scores' total, from their sums by cluster or along the rows."""
-    scores, rows = sums["scores"].sums, len(basis.problem.rows)
-    if options.errors == "cluster":
-        if (size := len(scores)) < 2:
-            raise InputError("Clustered errors need at least two groups.")
-        scores = scores * (size / (size - 1) * (count - 1) / freedom) ** 0.5
-        freedom, text = size - 1, f"clustered in {size:,} groups"
-    else:
-        if options.lags is not None and not 0 <= options.lags < rows:
-            raise InputError(
-                f"lags={options.lags!r} is not allowed. Give a whole number below {rows}."
-            )
-        block = rows / len(scores)  # A large table's neighbours are summed in blocks.
-        lags = _andrews_lags(scores) if options.lags is None else int(options.lags / block)
-        freedom = freedom if block == 1 else len(scores) - 1
-        text = f"robust to serial correlation over {round((lags + 1) * block) - 1} lags"
-        scores = _moving_sums(scores, lags)
-    return Covariance(basis, square_root(scores.T @ scores), freedom, text)
-
-
-def _moving_sums(scores: Floats, lags: int) -> Floats:
-    """Newey and West's estimate: Bartlett's weights are those of sums of `lags` + 1 rows."""
-    sums = np.cumsum(np.pad(scores, ((lags + 1, lags), (0, 0))), axis=0)
-    return (sums[lags + 1 :] - sums[: -lags - 1]) / (lags + 1) ** 0.5
-
-
-def _andrews_lags(scores: Floats) -> int:
-    """Andrews' bandwidth for first-order autoregressive scores, pooled over the directions."""
-    total = float(np.sum(scores**2))
-    rho = float(np.clip(np.sum(scores[1:] * scores[:-1]) / total, -0.97, 0.97)) if total else 0.0
-    bandwidth = 1.1447 * (4 * rho**2 / (1 - rho**2) ** 2 * len(scores)) ** (1 / 3)
-    return min(int(bandwidth), len(scores) // 3)
+    root = vectors * np.sqrt(np.maximum(values, 0.0))
+    return root @ vectors.T if symmetric else root

@@ -9,7 +9,7 @@ from scipy.linalg import null_space
 from scipy.special import fdtrc
 
 from leastwise.linalg.arrays import Floats
-from leastwise.linalg.batches import Batch, KeyedSums, add_by_name
+from leastwise.linalg.batches import Batch, add_by_name
 from leastwise.linalg.moments import target_moments
 from leastwise.solvers.least_squares import LeastSquaresFit, exact_residuals
 from leastwise.training import Training
@@ -17,10 +17,10 @@ from leastwise.uncertainty.covariance import (
     Coordinates,
     Covariance,
     ErrorOptions,
-    dependent_scores,
     orthonormalise,
     square_root,
 )
+from leastwise.uncertainty.dependent import dependent_scores, score_sums
 
 # A row with less slack than this is fitted exactly whatever its target.
 _SMALLEST_SLACK = 1e-10
@@ -63,7 +63,8 @@ class Inference:
     @cached_property
     def covariance(self) -> Covariance:
         if self.options.units:
-            return dependent_scores(self.basis, self.sums, self.options, self.count, self.freedom)
+            scores = self.sums["scores"], self.options, self.count, self.freedom
+            return dependent_scores(self.training, self.basis, *scores)
         if self.options.errors == "classical":
             root, text = np.eye(self.rank) * self.variance**0.5, "classical"
         else:  # A row that is fitted exactly says nothing of its noise, so it gets the pooled one.
@@ -126,7 +127,7 @@ class Inference:
         """The F statistic against a constant fit, and its numerator's degrees of freedom."""
         tested = np.eye(self.rank) if self.constant is None else null_space(self.constant[None])
         count, root = tested.shape[1], self.covariance.root
-        if not count or not np.isfinite(root).all():
+        if not count or not np.isfinite(root).all() or np.isnan(self.covariance.freedom):
             return np.nan, count
         scaled, _, rank, _ = np.linalg.lstsq(tested.T @ root, tested.T @ coordinates, rcond=1e-7)
         return (float(scaled @ scaled) / count if rank == count else np.nan), count
@@ -150,8 +151,7 @@ def _sums(
     sums = {"squares": weights @ residuals**2, "ones": roots @ q, "influence": rows.trimmed()}
     sums |= {"target": target_moments(y, weights), "fitted": (roots * (y - origin)) @ q}
     if options.units:
-        q *= (roots * residuals)[:, None]
-        sums["scores"] = KeyedSums(batch.labels, q).reduced()
+        sums["scores"] = score_sums(batch, q, roots * residuals)
     elif options.errors == "robust":
         exact = 1 - leverage < _SMALLEST_SLACK
         sums["exact"] = q[exact].T @ q[exact]

@@ -52,7 +52,9 @@ def fit_leverage(prepared: Prepared, shrinkage: float) -> Leverage:
         vectors, values = spectrum.vectors()[:, seen], spectrum.values[seen]
     # However much a fit is shrunk, its interval should still widen away from the data.
     variances = row_weight / (values + min(shrinkage, 1.0) * problem.weight)
-    spread = spread_along(problem, vectors, variances, 1 / len(rows), 1 / len(rows))
+    # With more columns than rows, a typical new row is as far out as it can be, whatever the count.
+    unseen = 1 / max(len(rows), rows.width)
+    spread = spread_along(problem, vectors, variances, 1 / len(rows), unseen)
     if spread.outside:  # A column that never varied has no units to measure a distance in.
         scale = np.where(problem.varying, problem.scale, 1e150)
         outside = replace(spread.outside, scale=scale)

@@ -20,6 +20,8 @@ from leastwise.tuning.folds import Folds
 from leastwise.tuning.held_out import validate_columns
 
 _FEWEST_ROWS = 30
+# On fewer, a fold's own mean shows as a bias, and some input follows the errors by chance.
+_FEWEST_FOR_DETAIL = 100
 _MOST_INPUTS = 12
 _STEPS = 6
 # An error counts as at most this many times the expected size, so outliers do not set the size.
@@ -61,16 +63,21 @@ def fit_noise(
     widening: Floats,
     weights: Floats,
     folds: Folds,
+    independent: float,
 ) -> tuple[Noise, Floats]:
     """The model, and each row's score under a model fitted without its fold.
 
-    `widening` is √(1 + leverage). It scales the noise, but not the bias.
+    `widening` is √(1 + leverage). It scales the noise, but not the bias. The rows are worth so many
+    `independent` ones.
     """
-    if len(residuals) < _FEWEST_ROWS or len(folds) < 2 or not np.median(np.abs(residuals)) > 0:
+    if independent < _FEWEST_ROWS or len(folds) < 2 or not np.median(np.abs(residuals)) > 0:
         return Noise(), residuals / widening
     weights = weights * (weights.sum() / (weights @ weights))
     plain = _Smoother(X, predictions, (), weights, folds)
-    size = np.exp(plain.log_size(np.abs(residuals) / widening).held_out) * widening
+    simple = plain.log_size(np.abs(residuals) / widening)
+    size = np.exp(simple.held_out) * widening
+    if independent < _FEWEST_FOR_DETAIL:
+        return Noise(None, simple.smooth), residuals / size
     inputs = _telling_inputs(X, np.minimum(np.abs(residuals) / size, _CAP))
     rich = _Smoother(X, predictions, inputs, weights, folds)
 

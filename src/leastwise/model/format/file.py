@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
+import polars as pl
 
 from leastwise.errors import InputError
 from leastwise.features.basis import Basis
@@ -113,27 +114,34 @@ def _upgraded(plain: Plain, version: int) -> Plain:
 
 
 def _live(plain: Plain, kind: type[Stored]) -> Stored:
-    # The files of its method and its map define any curve or basis of their own.
-    if plain["method"] in METHODS:
-        method_named(plain["method"])
-    if plain["features"] in MAPS:
-        map_named(plain["features"])
+    for chosen in filter(None, [plain, plain["known"]]):
+        # The files of its method and its map define any curve or basis of their own.
+        if chosen["method"] in METHODS:
+            method_named(chosen["method"])
+        if chosen["features"] in MAPS:
+            map_named(chosen["features"])
     model = msgspec.convert(plain, kind, dec_hook=_live_value)
-    try:  # A trial row shows whether the parts fit together.
-        predictor, X = model.predictor, model.predictor.box.low[None]
-        model.bounds(X, predictor.predict(X), predictor.leverage.at(X), 0.9)
-    except (ValueError, IndexError, KeyError) as error:
-        raise ValueError("its parts do not fit together") from error
+    for part in filter(None, [model, model.known]):
+        try:  # A trial row shows whether the parts fit together.
+            predictor, X = part.predictor, part.predictor.box.low[None]
+            part.bounds(X, predictor.predict(X), predictor.leverage.at(X), 0.9)
+            predictor.effects.check()
+        except (ValueError, IndexError, KeyError) as error:
+            raise ValueError("its parts do not fit together") from error
     return model
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, pl.Series):
+        return value.to_list()
     return str(value) if isinstance(value, Note) else value.tolist()
 
 
 def _live_value(kind: type, value: Any) -> Any:
     if kind is Note:
         return Note("{text}", text=value)
+    if kind is pl.Series:
+        return pl.Series(value, dtype=pl.String)
     if kind in (Basis, Curve):
         if (part := _tagged(kind).get(value["type"])) is None:
             raise LookupError(value["type"])

@@ -3,19 +3,42 @@
 import numpy as np
 
 from leastwise.model.format import v1
-from leastwise.model.format.schema import Array, Part, Plain, record
+from leastwise.model.format.schema import Array, Part, Plain, list_of, record
 
+COLUMNS = list_of(record(name=str, role=str, reason=str, spelling=v1.SPELLING, codes=Array))
+PLAN = record(v1.PLAN, columns=COLUMNS, repeated=list[str], linked=list[str], drifts=bool)
+LEVELS = record(column=str, kept=list[str], pooled=list[str], neutral=Array)
+ENCODER = record(
+    v1.ENCODER,
+    cycles=list_of(record(column=str, yearly=bool, daily=bool, weekdays=Array, reference=bool)),
+    categories=list_of(record(LEVELS, reference=bool, many=bool)),
+    margin=float,
+)
+BOUNDS = record(floor=float | None, firm=bool, cap=float | None)
 PREDICTOR = record(
-    encoder=record(v1.ENCODER, margin=float),
-    box=record(low=Array, high=Array, inward=float),
+    encoder=ENCODER,
+    box=record(low=Array, high=Array, inward=Array, compounding=float),
     inputs=v1.VIEW,
     curve=Part,
-    target=record(floor=float | None, log_limits=tuple[float, float] | None, factor=float),
+    effects=record(parts=list[Part], usual=float),
+    target=record(BOUNDS, log_limits=tuple[float, float] | None, shift=float, factor=float),
     leverage=v1.REACH,
+    unseen=Array,
 )
-CALIBRATION = record(noise=v1.NOISE, shares=Array, scores=Array, tail_freedom=int, centred=bool)
-MODEL = record(v1.HEAD, plan=v1.PLAN, predictor=PREDICTOR, calibration=CALIBRATION)
-PARTS = v1.PARTS
+CALIBRATION = record(
+    noise=v1.NOISE, shares=Array, scores=Array, tail_freedom=int, centred=bool, relative=bool
+)
+CALIBRATED = record(
+    v1.CHOICE, promised_rmse=float, predictor=PREDICTOR, calibration=CALIBRATION, hedges=bool
+)
+KNOWN = record(CALIBRATED, fingerprints=Array)
+MODEL = record(CALIBRATED, training_rows=int, plan=PLAN, known=KNOWN | None)
+
+EFFECTS = record(column=str, values=Array, variances=Array)
+PARTS = v1.PARTS | {
+    "levels": record(EFFECTS, levels=list[str], unseen=float, linked=list[str]),
+    "drift": record(EFFECTS, is_date=bool, times=Array, stationary=float, timescale=float),
+}
 
 
 def upgrade(model: Plain) -> Plain:
@@ -27,12 +50,26 @@ def upgrade(model: Plain) -> Plain:
         limits = low - 0.05 * (high - low), high + 0.05 * (high - low)
     floor = 0.01 * guard["least"] if guard["least"] >= 0 else None
     calibration["tail_freedom"] = min(calibration.pop("rows") - 1, 4)
+    calibration["relative"] = False
+    encoder = old["encoder"] | {"margin": 0.1}
+    encoder["cycles"] = [cycle | {"reference": False} for cycle in encoder["cycles"]]
+    encoder["categories"] = [
+        levels | {"reference": len(levels["neutral"]) <= 2, "many": False}
+        for levels in encoder["categories"]
+    ]
+    box = {"low": guard["low"], "high": guard["high"], "inward": [0.1] * len(guard["low"])}
+    target = {"floor": floor, "firm": False, "cap": None, "log_limits": limits}
     predictor = {
-        "encoder": old["encoder"] | {"margin": 0.1},
-        "box": {"low": guard["low"], "high": guard["high"], "inward": 0.1},
+        "encoder": encoder,
+        "box": box | {"compounding": 0.0},
         "inputs": old["view"],
         "curve": old["curve"],
-        "target": {"floor": floor, "log_limits": limits, "factor": old["factor"]},
+        "effects": {"parts": [], "usual": 1.0},
+        "target": target | {"shift": 0.0, "factor": old["factor"]},
         "leverage": old["reach"],
+        "unseen": [],
     }
-    return model | {"predictor": predictor, "calibration": calibration}
+    plan = model["plan"] | {"repeated": [], "linked": [], "drifts": False}
+    plan["columns"] = [column | {"codes": []} for column in plan["columns"]]
+    parts = {"plan": plan, "predictor": predictor, "calibration": calibration}
+    return model | parts | {"hedges": False, "known": None}

@@ -78,16 +78,9 @@ def _coefficients(outcome: Outcome) -> list[Block]:
         "Per SD is the coefficient times the term's standard deviation, which puts the terms on "
         "one footing."
     ]
-    if best.log_target:
-        notes.append("On the log scale, 0.01 is a change of about 1%.")
-    if (factor := best.predictor.target.factor) != 1:
-        notes.append(f"A prediction is the sum's exponential times {figure(factor)}.")
-    if any(len(levels.neutral) > 2 for levels in best.predictor.encoder.categories):
-        notes.append("Among a category's levels, only the differences matter.")
+    notes += map(str, outcome.winner.remarks())
     if spec.method.shrinks:
         notes.append("The penalty pulls coefficients toward zero, so they carry no intervals.")
-    elif intervals:
-        notes.append("The intervals do not allow for the search that chose this model.")
     listed = TableBlock(header, "t" + "n" * (len(header) - 2) + "b", rows)
     folded = folded_after(listed, _SHOWN, "terms")
     return [Heading("Coefficients"), text, *folded, Aside(" ".join(notes))]

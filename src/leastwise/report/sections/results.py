@@ -21,7 +21,7 @@ from leastwise.selection import findings
 from leastwise.selection.candidates import MEAN
 from leastwise.selection.outcome import Outcome
 from leastwise.text import capital, counted
-from leastwise.tuning.losses import TIE_ERRORS, TIE_MARGIN
+from leastwise.tuning.losses import TIE_ERRORS, TIE_MARGIN, WIDEST_MARGIN
 
 _METRICS = {"rmse": "RMSE is the root mean squared error", "mae": "MAE is the mean absolute error"}
 
@@ -30,10 +30,14 @@ def key_figures(outcome: Outcome) -> list[Cell]:
     metric, test = outcome.options.metric, outcome.test
     name, r2 = metric.upper(), outcome.ranking["r2"][0]
     baseline = outcome.selection.score_of(MEAN.method.name)
+    rows = "subjects" if outcome.dependence.subjects else "rows"
     figures = [
-        Cell(figure(outcome.selection.promised[metric], 3), f"{name} to expect on new rows"),
+        Cell(figure(outcome.selection.promised[metric], 3), f"{name} to expect on new {rows}"),
         Cell(figure(baseline, 3), f"{name} of predicting the mean"),
     ]
+    if outcome.known:
+        known = figure(outcome.known.promised[metric], 3)
+        figures.insert(1, Cell(known, f"{name} to expect on known subjects"))
     if test:
         figures += [
             Cell(figure(test[metric], 3), f"{name} on {counted(int(test['n']), 'test row')}")
@@ -61,9 +65,10 @@ def ranking(outcome: Outcome) -> Section:
         Aside(
             f"{_METRICS[metric]} on held-out rows, in the target's units"
             f"{f' and weighted by ‘{weights}’' if weights else ''}. Whiskers are ± one standard "
-            f"error. A method is tied when it is within {percentage(TIE_MARGIN)} of the least "
-            f"error, and within {TIE_ERRORS:g} standard errors of it on the same rows; the mean is "
-            "tied unless it is clearly beaten."
+            f"error. A method is tied when it is within {TIE_ERRORS:g} standard errors of the "
+            f"least error on the same rows, and within {percentage(TIE_MARGIN)} of it (up to "
+            f"{percentage(WIDEST_MARGIN)} where few rows make the difference). The mean is tied "
+            "unless it is clearly beaten."
         ),
         *sample_note(outcome),
     ]

@@ -1,0 +1,193 @@
+"""Rows that repeat each other in more columns than chance allows: copies, and visits of a subject.
+
+Two rows agree in column j by chance with probability cⱼ = Σ p², over the shares p of its values,
+and in several with about Π cⱼ. A designed experiment repeats its few levels just that often.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leastwise.columns.fingerprints import fingerprints
+from leastwise.columns.guessing import named_as_places, named_as_subjects
+from leastwise.columns.labelled import Labelled
+from leastwise.columns.tally import values_of
+from leastwise.io.table import column_of, is_opaque
+from leastwise.linalg.arrays import Indices
+
+_FEWEST_SUBJECTS, _FEWEST_POINTS = 10, 15  # With a key, and without: fewer are a design's levels.
+_FEWEST_PAIRS = 5
+_EXCESS = 5.0  # How many times more often than by chance the rows must agree.
+_CONSTANT = 0.97  # The share of a subject's pairs of rows that agree in one of its attributes.
+_COPIED, _REVISITED = 0.02, 0.35  # The shares of rows that must repeat an earlier one.
+_ANCHORS, _MOST_COLUMNS = 6, 60
+
+
+@dataclass(frozen=True)
+class Repeats:
+    """Rows agree in these `columns`, and form `count` groups of a `kind`.
+
+    "copies" agree in their target too, "replicates" in every input, "subjects" in some of them,
+    and a "key" is a column that names the subject.
+    """
+
+    kind: str
+    columns: tuple[str, ...]
+    count: int
+
+
+@dataclass(frozen=True)
+class _Partition:
+    """Each row's group, and the chance that two rows would share one if columns were unrelated."""
+
+    codes: Indices
+    chance: float
+
+    @classmethod
+    def of(cls, keys: Indices, chance: float | None = None) -> "_Partition":
+        codes = np.unique(keys, return_inverse=True)[1]
+        return cls(
+            codes,
+            float(np.mean(np.bincount(codes)[codes])) / len(codes) if chance is None else chance,
+        )
+
+    @property
+    def count(self) -> int:
+        return int(self.codes.max()) + 1
+
+    @property
+    def repeats(self) -> int:
+        return len(self.codes) - self.count
+
+    def pairs(self) -> tuple[Indices, Indices]:
+        """Each row with another of its group, at random."""
+        order = np.lexsort((np.random.default_rng(0).random(len(self.codes)), self.codes))
+        same = np.flatnonzero(np.diff(self.codes[order]) == 0)
+        return order[same], order[same + 1]
+
+    def refined(self, other: "_Partition") -> "_Partition":
+        return _Partition.of(self.codes * other.count + other.codes, self.chance * other.chance)
+
+    def is_beyond_chance(self, share: float) -> bool:
+        """Whether such a share of the rows repeat others, and far more than chance would have."""
+        size = len(self.codes)
+        expected = size - -np.expm1(-size * self.chance) / max(self.chance, 1e-300)
+        enough = self.repeats >= max(_FEWEST_PAIRS, share * size)
+        return enough and self.repeats > min(_EXCESS * expected, (size + 2 * expected) / 3)
+
+
+def find_repeats(data: Labelled, rows: int) -> list[Repeats]:
+    """The groups that a sample of so many `rows` may have, in the order to believe them."""
+    plan, seen = data.plan, len(data) / rows
+    names = [
+        n for n in (*plan.inputs, *plan.identifiers) if not is_opaque(data.frame.get_column(n))
+    ]
+    names = names[: 4 * _MOST_COLUMNS]
+    columns = {name: _Partition.of(fingerprints(data.frame, [name], plan)) for name in names}
+    inputs = {name: own for name, own in columns.items() if name in plan.inputs and own.count > 1}
+    target = _Partition.of(fingerprints(data.frame, [str(plan.target)], plan))
+    found = [r for name, own in columns.items() if (r := _by_key(data, name, own, inputs))]
+    found.sort(key=lambda repeats: -repeats.count)
+    if subjects := _by_attributes(data, inputs, seen):
+        found.append(subjects)
+    points = _Partition(np.zeros(len(data), np.intp), 1.0)
+    for own in inputs.values():
+        points = points.refined(own) if points.repeats else points
+    if points.count >= _FEWEST_POINTS and points.repeats:
+        if points.refined(target).is_beyond_chance(_COPIED * seen):
+            found.append(Repeats("copies", tuple(plan.inputs), points.count))
+        elif points.is_beyond_chance(_COPIED * seen):
+            kind = "replicates" if points.repeats >= _REVISITED * seen * len(data) else "subjects"
+            found.append(Repeats(kind, tuple(plan.inputs), points.count))
+    return [_as_copies(data, repeats, target) for repeats in found]
+
+
+def _as_copies(data: Labelled, repeats: Repeats, target: _Partition) -> Repeats:
+    """Groups that each have one target are copies, whatever else tells their rows apart."""
+    groups = _Partition.of(fingerprints(data.frame, repeats.columns, data.plan))
+    copied = target.chance < 0.3 and _agreement(groups.pairs(), target) >= _CONSTANT
+    return Repeats("copies", repeats.columns, repeats.count) if copied else repeats
+
+
+def _by_key(
+    data: Labelled, name: str, key: _Partition, inputs: dict[str, _Partition]
+) -> Repeats | None:
+    """A column whose levels are subjects, by its name or as they carry numbers of their own."""
+    plan, is_input = data.plan, name in data.plan.inputs
+    if name not in plan.names("category", "identifier") or inputs.keys() <= {name}:
+        return None
+    if key.count < _FEWEST_SUBJECTS or key.repeats < max(_FEWEST_PAIRS, 0.1 * len(data)):
+        return None
+    if column_of(data.frame, name).null_count() > 0.1 * len(data) or (
+        is_input and named_as_places(name)
+    ):
+        return None
+    pairs = key.pairs()
+    attributes = [
+        other
+        for other in plan.names("number", "date")
+        if other in inputs
+        and inputs[other].chance < 0.2
+        and _agreement(pairs, inputs[other]) >= _CONSTANT
+    ]
+    return (
+        Repeats("key", (name,), key.count)
+        if attributes or named_as_subjects(name) or not is_input
+        else None
+    )
+
+
+def _by_attributes(data: Labelled, inputs: dict[str, _Partition], seen: float) -> Repeats | None:
+    """Start from a column of many recurring values, and add those that recur with it."""
+    plan, least = data.plan, max(_FEWEST_PAIRS, _REVISITED * seen * len(data))
+    recurring = [name for name, own in inputs.items() if own.repeats >= least]
+    recurring = sorted(recurring, key=lambda name: inputs[name].chance)[:_MOST_COLUMNS]
+    # A category has effects of its own, and says nothing of whether its levels will recur.
+    anchors = [name for name in recurring if name in plan.names("number")][:_ANCHORS]
+    for anchor in anchors:
+        chosen, groups = [anchor], inputs[anchor]
+        if _is_sparse(values_of(data.frame, anchor, False)) and groups.count >= _FEWEST_POINTS:
+            groups = _Partition(
+                groups.codes, groups.chance / (2 * _EXCESS * len(data) / groups.count)
+            )
+        while not (sure := groups.is_beyond_chance(_REVISITED * seen)):
+            pairs = groups.pairs()
+            lifts = {n: _lift(pairs, inputs[n]) for n in recurring if n not in chosen}
+            if not (best := max(lifts, key=lifts.__getitem__, default=None)) or lifts[best] < 5:
+                break
+            chosen, groups = [*chosen, best], groups.refined(inputs[best])
+        if sure:
+            pairs = groups.pairs()
+            # A few subjects may still share a group, so the attributes agree in fewer pairs.
+            for name in recurring:
+                if name not in chosen and _agreement(pairs, inputs[name]) >= 0.75:
+                    chosen, groups = [*chosen, name], groups.refined(inputs[name])
+            places = any(named_as_places(n) and inputs[n].count >= groups.count / 2 for n in chosen)
+            if groups.count >= _FEWEST_POINTS and groups.repeats >= least and not places:
+                kind = "replicates" if len(chosen) == len(inputs) else "subjects"
+                return Repeats(kind, tuple(n for n in plan.inputs if n in chosen), groups.count)
+    return None
+
+
+def _agreement(pairs: tuple[Indices, Indices], column: _Partition) -> float:
+    """The share of the pairs that agree in a column, of those that chance leaves."""
+    if not len(pairs[0]):
+        return 0.0
+    share = float(np.mean(column.codes[pairs[0]] == column.codes[pairs[1]]))
+    return (share - column.chance) / (1 - column.chance)
+
+
+def _lift(pairs: tuple[Indices, Indices], column: _Partition) -> float:
+    """By how many standard errors the pairs agree in a column more than by chance."""
+    return _agreement(pairs, column) * (len(pairs[0]) * (1 - column.chance) / column.chance) ** 0.5
+
+
+def _is_sparse(values: np.ndarray) -> bool:
+    """Whether numbers such as 72.348 recur, though most of those of their precision never occur."""
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if len(distinct) < _FEWEST_POINTS or np.median(counts) < 2:
+        return False
+    gaps = np.diff(distinct)
+    return bool(
+        np.median(gaps) > 8 * gaps.min() and len(np.unique(gaps.round(9))) > 0.5 * len(gaps)
+    )
