@@ -75,8 +75,8 @@ class Encoder(msgspec.Struct, frozen=True):
         terms, cycles = [], []
         quantities: list[Quantity] = []
         gaps: dict[int, list[int]] = {}
-        for name, extent in tally.extents.items():
-            is_date = name in tally.dates
+        for name in plan.names("number", "date"):
+            extent, is_date = tally.extents[name], name in tally.dates
             if extent.gaps:
                 gaps.setdefault(extent.gaps, []).append(len(quantities))
             low, high = (extent.low, extent.high) if extent.low <= extent.high else (0.0, 0.0)

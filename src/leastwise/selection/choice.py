@@ -6,7 +6,7 @@ whole choice on each resample, and score the winner on the units that the resamp
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -16,6 +16,8 @@ from leastwise.selection.cross_validation import CrossValidation
 from leastwise.tuning.losses import Losses
 
 _RESAMPLES = 300
+# A forecast that is further behind the best has the wrong trend, whatever its steps.
+_FORECAST_MARGIN = {"rmse": 1.3**2, "mae": 1.3}
 _ALL_BUT = {"rmse": 0.07**2, "mae": 0.07}  # The share of the mean's loss that such a fit leaves.
 _SURE_ERRORS, _SURE_RATIO = 3.0, 12.0
 # The most that one unit's luck may add to the promise: a share of the whole, or so many units' due.
@@ -40,8 +42,9 @@ class Selector:
     """The rule: of those tied, the simplest map, then the least error plus standard error.
 
     Where `ordered` rows drift, new ones differ from the old more than held-out ones do, so the
-    selector is cautious: it takes the strongest penalty that is still tied. That is needless where
-    the models follow the drift. With `few` terms, it takes least squares for a line. Only the
+    selector is cautious: it takes the strongest penalty that is still tied. Where the models follow
+    the drift, their errors are mostly the luck of a few forecasts, so it judges by the `steps` of
+    the errors from row to row. With `few` terms, it takes least squares for a line. Only the
     `eligible` specifications may win; by default, all.
     """
 
@@ -50,20 +53,12 @@ class Selector:
     metric: str
     ordered: bool
     few: bool
+    steps: Losses | None = None
     eligible: Indices | None = None
 
-    @cached_property
+    @property
     def cautious(self) -> bool:
-        return self.ordered and not self.scores.follows_drift
-
-    @cached_property
-    def avoidable(self) -> float:
-        """The share of the leader's loss that is not the drift of a series, which none foresees."""
-        if not self.scores.follows_drift:
-            return 1.0
-        errors = self.scores.residuals(int(self.sums.sum(axis=0).argmin()))
-        share = min(float(np.mean(np.diff(errors) ** 2) / 2 / (np.mean(errors**2) or 1.0)), 1.0)
-        return share if self.metric == "rmse" else share**0.5
+        return self.ordered and self.steps is None
 
     def decide(
         self, seed: int, drifts: bool, linear_signal: bool, few_points: bool
@@ -98,26 +93,31 @@ class Selector:
     def choose(self, counts: Floats | None = None) -> Choice:
         """The choice, if each unit had been seen `counts` times."""
         counts = np.ones(len(self.sums)) if counts is None else counts
-        totals, starts = counts @ self.sums, self.scores.starts
+        eligible = (
+            np.arange(len(self.scores.specifications)) if self.eligible is None else self.eligible
+        )
+        judge, starts = self.steps or self.losses, self.scores.starts
+        totals, whole = counts @ judge.sums(self.metric), counts @ self.sums
+        if self.steps and eligible[0]:
+            least = np.minimum.reduceat(whole, starts[:-1])[eligible].min()
+            totals = np.where(whole > _FORECAST_MARGIN[self.metric] * least, np.inf, totals)
         edges = list(pairwise(starts.tolist()))
         best = np.array([start + totals[start:stop].argmin() for start, stop in edges])
         tied_with = partial(
-            self.losses.tied,
+            judge.tied,
             self.metric,
             counts=counts,
             lenient=not self.ordered,
-            share=self.avoidable,
         )
-        eligible = np.arange(len(best)) if self.eligible is None else self.eligible
         leader = best[eligible[[totals[best[eligible]].argmin()]]]
         if self.cautious:
             every = np.arange(len(totals))
             near = tied_with(every, best.repeat(np.diff(starts))) & tied_with(every, leader)
             near[best] = True
             best = np.array([start + near[start:stop].argmax() for start, stop in edges])
-        tied = tied_with(best, leader)
+        tied = tied_with(best, leader) & np.isfinite(totals[best])
         tied[0] = 0 in eligible
-        upper = totals[best] + self.losses.noise(self.sums[:, best], counts)
+        upper = totals[best] + judge.noise(judge.sums(self.metric)[:, best], counts)
 
         specs = self.scores.specifications
 

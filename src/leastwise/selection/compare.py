@@ -23,7 +23,7 @@ from leastwise.model.model import Model
 from leastwise.model.pipeline import KnownSubjects
 from leastwise.model.scoring import check_scorable, score_table
 from leastwise.notes import Note
-from leastwise.selection.dependence import Dependence, find_dependence
+from leastwise.selection.dependence import Dependence, as_identifiers, find_dependence
 from leastwise.selection.giveaway import given_away
 from leastwise.selection.options import Options
 from leastwise.selection.outcome import Outcome
@@ -48,8 +48,9 @@ def run_comparison(source: Source, options: Options, progress: Progress = silent
             dependence = find_dependence(whole.sample, whole.runs, whole.rows, options)
             table = whole.replanned(plan := dependence.plan)
             search, known = run_search(table, dependence, options, progress), None
-            if dependence.subjects:
-                linked = _linked(whole.sample.plan, plan.repeated)
+            if dependence.subjects and dependence.repeats:
+                labelled = as_identifiers(whole.sample.plan, dependence.repeats.counters)
+                linked = _linked(labelled, plan.repeated)
                 known = run_search(whole.replanned(linked), Dependence(linked), options, progress)
             found[:0] = find_leaks(table.sample.frame, plan, table.sample.y)
             found += given_away(search, table.sample, found)

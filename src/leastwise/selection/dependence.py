@@ -3,6 +3,7 @@
 They may be copies, the visits of a subject, a series that drifts, or just neighbours in the file.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -78,19 +79,25 @@ def find_dependence(sample: Labelled, runs: Labelled, rows: int, options: Option
     return Dependence(grouped, repeats, subjects, False, correlation)
 
 
-def _grouped(plan: ColumnPlan, repeats: Repeats) -> ColumnPlan:
-    """A key is no input to the model for new subjects."""
-    plan = amend(plan, repeated=repeats.columns)
-    if len(repeats.columns) > 1 or repeats.columns[0] not in plan.names("category"):
-        return plan
-    reason = Note("names the subjects")
+def as_identifiers(plan: ColumnPlan, names: Sequence[str]) -> ColumnPlan:
+    reason = Note("labels rows that repeat each other")
     columns = [
         amend(column, role="identifier", reason=reason)
-        if column.name in repeats.columns
+        if column.name in names and column.name in plan.inputs
         else column
         for column in plan.columns
     ]
-    return amend(plan, columns=tuple(columns)) if len(plan.inputs) > 1 else plan
+    return amend(plan, columns=tuple(columns)) if set(plan.inputs) - set(names) else plan
+
+
+def _grouped(plan: ColumnPlan, repeats: Repeats) -> ColumnPlan:
+    """A key is no input to the model for new subjects."""
+    keys = (
+        repeats.columns
+        if len(repeats.columns) == 1 and repeats.columns[0] in plan.names("category")
+        else ()
+    )
+    return as_identifiers(amend(plan, repeated=repeats.columns), [*keys, *repeats.counters])
 
 
 def _err_together(sample: Labelled, repeats: Repeats) -> bool:

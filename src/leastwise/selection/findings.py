@@ -45,7 +45,7 @@ _REPEATS = {
 }
 _DRIFTS = (
     "The target drifts along {column}, so each fold was scored on later rows than it was trained "
-    "on. The error to expect is for up to a tenth of the series' length ahead."
+    "on. The error to expect is for up to {share:.0%} of the series' length ahead."
 )
 _DRIFT_EFFECT = (
     "Forecasts start from the series' last level, and their intervals widen with the distance in "
@@ -139,7 +139,11 @@ def notes(outcome: Outcome) -> list[Note]:
     if repeats := outcome.dependence.repeats:
         found.append(Note(_REPEATS[repeats.kind] + _OVERRULE, **vars(repeats)))
     if outcome.sample.plan.drifts:
-        found.append(Note(_DRIFTS + _OVERRULE, outcome.sample.plan.time))
+        found.append(
+            Note(
+                _DRIFTS + _OVERRULE, outcome.sample.plan.time, share=0.5 / len(outcome.scheme.folds)
+            )
+        )
     found += _model_notes(outcome.best.predictor) if outcome.beats_the_mean else []
     if len(outcome.sample) < rows:
         fitted = "all rows" if len(winner.training) == rows else "a sample again"

@@ -70,13 +70,13 @@ class Pilot:
     """A curve in the encoded inputs. In the one at `time` it has a straight `trend`, or none."""
 
     inputs: InputTransform
-    basis: Basis
+    bases: tuple[Basis, ...]
     line: Line
     time: int | None
     trend: bool
 
     def predict(self, X: Floats) -> Floats:
-        return self.line.predict(_terms(X, self.inputs, self.basis, self.time, self.trend))
+        return self.line.predict(_terms(X, self.inputs, self.bases, self.time, self.trend))
 
 
 def learn_effects(data: Labelled, encoder: Encoder, screening: Screening) -> RandomEffects:
@@ -178,31 +178,42 @@ def fit_pilot(
         and rows.width + map_named(name).expansion(screening).added_terms <= _MOST_TERMS
     ]
     fits = {name: pilot_on(name, screening, found, time, True) for name in ("linear", *maps)}
+    if len(maps) > 1 and all(fits[name][1] > fits["linear"][1] for name in maps):
+        fits[" ".join(maps)] = pilot_on(" ".join(maps), screening, found, time, True)
     best = max(fits, key=lambda name: fits[name][1])
     found = retuned(fits[best][0], found)
     pilot, evidence = pilot_on(best, screening, found, time, True)
     if time is not None:
         level = retuned(pilot_on(best, screening, found, time, False)[0], found)
         flat, flat_evidence = pilot_on(best, screening, level, time, False)
-        if 2 * (evidence - flat_evidence) < _TREND_GAIN:
+        reverts = [
+            any(0 < c.factor.timescale < np.ptp(rows.X[:, time]) for c in own)
+            for own in (found, level)
+        ]
+        if 2 * (evidence - flat_evidence) < _TREND_GAIN + _REVERSION_GAIN * (
+            reverts[0] > reverts[1]
+        ):
             return flat, level
     return pilot, found
 
 
 def pilot_on(
-    name: str, screening: Screening, components: Sequence[Component], time: int | None, trend: bool
+    names: str, screening: Screening, components: Sequence[Component], time: int | None, trend: bool
 ) -> tuple[Pilot, float]:
-    """The pilot on a map, and its log evidence."""
-    tried, rows = map_named(name), screening.rows
-    inputs = screening.transform(tried.takes_logs, _MOST_TERMS)
-    design = Design(tried.expansion(screening).learn)
-    basis = design.prepare(replace(rows, X=inputs.apply(_timeless(rows.X, time)))).basis
-    terms, scale = _terms(rows.X, inputs, basis, time, trend), basis.scale()
-    if scale is not None and time is not None and trend:
-        scale = np.r_[scale, terms[:, -1].std() or 1.0]
+    """The pilot on a map, or on several such as "cross splines", and its log evidence."""
+    maps, rows = [map_named(name) for name in names.split()], screening.rows
+    inputs = screening.transform(maps[0].takes_logs, _MOST_TERMS)
+    timeless = replace(rows, X=inputs.apply(_timeless(rows.X, time)))
+    bases = tuple(Design(m.expansion(screening).learn).prepare(timeless).basis for m in maps)
+    terms = _terms(rows.X, inputs, bases, time, trend)
+    scale, end = np.where(np.ptp(terms, axis=0) > 0, terms.std(axis=0), 1.0), 0
+    for basis in bases:
+        start, end = end, end + basis.size(timeless.width)
+        if (own := basis.scale()) is not None:
+            scale[start:end] = own
     factors = [component.factor for component in components]
-    line, evidence = solve_mixed(replace(rows, X=terms), scale, factors)
-    return Pilot(inputs, basis, line, time, trend), evidence
+    line, evidence = solve_mixed(replace(rows, X=terms), scale, factors, terms.shape[1] > end)
+    return Pilot(inputs, bases, line, time, trend), evidence
 
 
 def tuned_drift(factor: Factor, residuals: Floats, weights: Floats) -> tuple[Factor, float]:
@@ -260,7 +271,8 @@ def _timeless(X: Floats, time: int | None) -> Floats:
 
 
 def _terms(
-    X: Floats, inputs: InputTransform, basis: Basis, time: int | None, trend: bool
+    X: Floats, inputs: InputTransform, bases: Sequence[Basis], time: int | None, trend: bool
 ) -> Floats:
-    terms = basis.expand(inputs.apply(_timeless(X, time)))
-    return terms if time is None or not trend else np.column_stack([terms, X[:, time]])
+    timeless = inputs.apply(_timeless(X, time))
+    trends = [X[:, [time]]] if time is not None and trend else []
+    return np.hstack([*(basis.expand(timeless) for basis in bases), *trends])

@@ -4,12 +4,12 @@ Two rows agree in column j by chance with probability cⱼ = Σ p², over the sh
 and in several with about Π cⱼ. A designed experiment repeats its few levels just that often.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from leastwise.columns.fingerprints import fingerprints
-from leastwise.columns.guessing import named_as_places, named_as_subjects
+from leastwise.columns.guessing import named_as_calendar, named_as_places, named_as_subjects
 from leastwise.columns.labelled import Labelled
 from leastwise.columns.tally import values_of
 from leastwise.io.table import column_of, is_opaque
@@ -28,12 +28,13 @@ class Repeats:
     """Rows agree in these `columns`, and form `count` groups of a `kind`.
 
     "copies" agree in their target too, "replicates" in every input, "subjects" in some of them,
-    and a "key" is a column that names the subject.
+    and a "key" is a column that names the subject. The `counters` are numbers that only label.
     """
 
     kind: str
     columns: tuple[str, ...]
     count: int
+    counters: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,23 @@ def find_repeats(data: Labelled, rows: int) -> list[Repeats]:
         elif points.is_beyond_chance(_COPIED * seen):
             kind = "replicates" if points.repeats >= _REVISITED * seen * len(data) else "subjects"
             found.append(Repeats(kind, tuple(plan.inputs), points.count))
-    return [_as_copies(data, repeats, target) for repeats in found]
+    return [_with_counters(data, _as_copies(data, r, target), inputs) for r in found]
+
+
+def _with_counters(data: Labelled, repeats: Repeats, inputs: dict[str, _Partition]) -> Repeats:
+    """Consecutive whole numbers, one to each copy or to each subject, are not a quantity."""
+    count = len(data) if repeats.kind == "copies" else repeats.count
+    for name in data.plan.names("number"):
+        values = column_of(data.frame, name)
+        whole = values.dtype.is_integer() and not values.has_nulls()
+        if not (whole and name in inputs and inputs[name].count == count and len(inputs) > 1):
+            continue
+        if np.ptp(values.to_numpy()) < 1.1 * count and not named_as_calendar(name):
+            if repeats.kind == "copies":
+                return replace(repeats, counters=(name,))
+            if name in repeats.columns and count >= 2 * _FEWEST_POINTS:
+                return Repeats("key", (name,), count, (name,))
+    return repeats
 
 
 def _as_copies(data: Labelled, repeats: Repeats, target: _Partition) -> Repeats:
@@ -146,7 +163,7 @@ def _by_attributes(data: Labelled, inputs: dict[str, _Partition], seen: float) -
     anchors = [name for name in recurring if name in plan.names("number")][:_ANCHORS]
     for anchor in anchors:
         chosen, groups = [anchor], inputs[anchor]
-        if _is_sparse(values_of(data.frame, anchor, False)) and groups.count >= _FEWEST_POINTS:
+        if _is_bunched(values_of(data.frame, anchor, False)):
             groups = _Partition(
                 groups.codes, groups.chance / (2 * _EXCESS * len(data) / groups.count)
             )
@@ -157,14 +174,16 @@ def _by_attributes(data: Labelled, inputs: dict[str, _Partition], seen: float) -
                 break
             chosen, groups = [*chosen, best], groups.refined(inputs[best])
         if sure:
+            # Some subjects may still share a group, so their attributes agree in fewer pairs.
             pairs = groups.pairs()
-            # A few subjects may still share a group, so the attributes agree in fewer pairs.
-            for name in recurring:
-                if name not in chosen and _agreement(pairs, inputs[name]) >= 0.75:
+            for name in sorted(recurring, key=lambda name: -_agreement(pairs, inputs[name])):
+                least_share = 0.75 if len(chosen) > 1 else 0.4
+                if name not in chosen and _agreement(pairs, inputs[name]) >= least_share:
                     chosen, groups = [*chosen, name], groups.refined(inputs[name])
+                    pairs = groups.pairs()
             places = any(named_as_places(n) and inputs[n].count >= groups.count / 2 for n in chosen)
             if groups.count >= _FEWEST_POINTS and groups.repeats >= least and not places:
-                kind = "replicates" if len(chosen) == len(inputs) else "subjects"
+                kind = "replicates" if 1 < len(chosen) == len(inputs) else "subjects"
                 return Repeats(kind, tuple(n for n in plan.inputs if n in chosen), groups.count)
     return None
 
@@ -182,12 +201,11 @@ def _lift(pairs: tuple[Indices, Indices], column: _Partition) -> float:
     return _agreement(pairs, column) * (len(pairs[0]) * (1 - column.chance) / column.chance) ** 0.5
 
 
-def _is_sparse(values: np.ndarray) -> bool:
-    """Whether numbers such as 72.348 recur, though most of those of their precision never occur."""
+def _is_bunched(values: np.ndarray) -> bool:
+    """Whether numbers such as 72.35 recur, though most of those around them never occur."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     if len(distinct) < _FEWEST_POINTS or np.median(counts) < 2:
         return False
     gaps = np.diff(distinct)
-    return bool(
-        np.median(gaps) > 8 * gaps.min() and len(np.unique(gaps.round(9))) > 0.5 * len(gaps)
-    )
+    steps = np.rint(gaps[len(gaps) // 5 : -len(gaps) // 5] / gaps.min())
+    return bool(steps.mean() > 1.6 and len(np.unique(steps)) >= 4)

@@ -95,7 +95,10 @@ class Scheme:
 def make_scheme(data: Labelled, contiguous: bool, count: int | None, seed: int) -> Scheme:
     size, plan = len(data), data.plan
     if plan.time is not None:
-        return _forward(data, count or DEFAULT_FOLDS, seed)
+        # Each fold shows one forecast of a drift, so a short series can afford more of them.
+        return _forward(
+            data, count or (10 if plan.drifts and size <= 3000 else DEFAULT_FOLDS), seed
+        )
     if contiguous:
         count = min(count or DEFAULT_FOLDS, size)
         rule = FoldRule(edges=data.order()[-(-np.arange(1, count) * size // count)])

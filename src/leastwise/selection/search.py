@@ -34,7 +34,8 @@ from leastwise.tuning.losses import Losses
 from leastwise.uncertainty.conformal import MOST_HELD_OUT, Calibration, HeldOut, calibrate
 
 _MOST_OPTIMISM = 1.25
-_FEW_TERMS, _ROWS_PER_TERM = 10, 5  # So few gain next to nothing from a penalty.
+# So few inputs gain next to nothing from a penalty. Their levels may add terms if rows are ample.
+_FEW_INPUTS, _ROWS_PER_TERM, _AMPLE_ROWS_PER_TERM = 10, 5, 30
 
 
 @dataclass(frozen=True)
@@ -126,11 +127,15 @@ def _select(
     if len(sample) < table.rows:
         pooled = pool_effects(table, scheme.rule, sorted({spec.log for spec in specs[1:]}))
     scores = cross_validate(sample, scheme.folds, specs, metric, progress, pooled)
-    losses = Losses.of(scores.errors, scheme.units[scores.rows], sample.row_weights()[scores.rows])
+    units, weights, steps = scheme.units[scores.rows], sample.row_weights()[scores.rows], None
+    losses = Losses.of(scores.errors, units, weights)
+    if scores.follows_drift:
+        steps = Losses.of(np.diff(scores.errors, axis=0, prepend=scores.errors[:1]), units, weights)
     rows = searched.whole.rows
-    few = rows.width <= min(_FEW_TERMS, len(rows) / _ROWS_PER_TERM)
+    most = max(min(_FEW_INPUTS, len(rows) / _ROWS_PER_TERM), len(rows) / _AMPLE_ROWS_PER_TERM)
+    few = len(sample.plan.inputs) <= _FEW_INPUTS and rows.width <= most
     linear_signal = not scheme.ordered and has_linear_signal(rows, scheme.units)
-    selector = Selector(scores, losses, metric, scheme.ordered, few)
+    selector = Selector(scores, losses, metric, scheme.ordered, few, steps)
     selector, choice, (squared, absolute) = selector.decide(
         options.seed, sample.plan.drifts, linear_signal, has_few_points(rows)
     )

@@ -23,6 +23,7 @@ from leastwise.solvers.bayesian import solve_bayesian
 
 _RATIOS = 1e-6, 1e6  # The range of the variance of an effect, or of a typical step of a series.
 _MOST_SWEEPS, _SETTLED = 50, 1e-4
+_SWEEPS_OF_COLUMNS = 6  # Moments are wrong only by the square of what is left unsettled.
 
 
 @dataclass(frozen=True)
@@ -164,9 +165,14 @@ def agreement(factor: Factor, residuals: Floats) -> float:
     )
 
 
-def solve_mixed(rows: Rows, scale: Floats | None, factors: Sequence[Factor]) -> tuple[Line, float]:
-    """Bayesian regression on dense rows with the effects integrated out, and its log evidence."""
-    weights, count = rows.row_weights(), len(rows)
+def solve_mixed(
+    rows: Rows, scale: Floats | None, factors: Sequence[Factor], trend: bool = False
+) -> tuple[Line, float]:
+    """Bayesian regression on dense rows with the effects integrated out, and its log evidence.
+
+    With a `trend`, the last column is not shrunk, and the evidence is that at its best slope.
+    """
+    weights, count, shrunk = rows.row_weights(), len(rows), rows.width - trend
     columns = np.column_stack([rows.X, rows.y, np.ones(count)])
     centre = weights @ columns[:, :-1] / weights.sum()
     columns[:, :-1] -= centre
@@ -175,20 +181,22 @@ def solve_mixed(rows: Rows, scale: Floats | None, factors: Sequence[Factor]) -> 
     spread = np.where(varying, spread, 1.0)
     columns *= varying / spread
     smoothers = [Smoother(factor, weights) for factor in factors]
-    effects, left = backfit(smoothers, columns, 6)
+    effects, left = backfit(smoothers, columns, _SWEEPS_OF_COLUMNS)
     left *= np.sqrt(weights)[:, None]
     scatter = sum((s.penalty(u) for s, u in zip(smoothers, effects, strict=True)), left.T @ left)
-    # The constant has a flat prior, so it is eliminated first.
-    levels = scatter[-1, :-1] / scatter[-1, -1]
-    values, vectors = np.linalg.eigh(scatter[:-1, :-1] - np.outer(levels, scatter[-1, :-1]))
+    # The constant and the trend have flat priors, so they are eliminated first.
+    rest, flat = np.r_[:shrunk, -2], np.r_[shrunk : rows.width, -1]
+    links = scatter[np.ix_(flat, rest)]
+    levels = np.linalg.lstsq(scatter[np.ix_(flat, flat)], links, rcond=1e-14)[0]
+    values, vectors = np.linalg.eigh(scatter[np.ix_(rest, rest)] - links.T @ levels)
     # A few rows with the same moments, and as much weight, stand in for them all.
     weight = (count - 1) / len(values)
     root = (vectors * np.sqrt(np.maximum(values, 1e-13 * count) / weight)).T
     stand_ins = Rows(root[:, :-1].copy(), root[:, -1].copy(), np.full(len(root), weight))
-    problem = Problem(stand_ins, False, False if scale is None else scale / spread[:-2])
+    problem = Problem(stand_ins, False, False if scale is None else (scale / spread[:-2])[:shrunk])
     fit = solve_bayesian(problem)
-    coef = problem.line(fit.coef).coef * varying[:-2]
-    level = centre[-1] + spread[-2] * (levels[-1] - levels[:-1] @ coef)
+    coef = problem.line(fit.coef).coef * varying[:shrunk]
+    coef = spread[-2] * np.r_[coef, levels[:, -1] - levels[:, :-1] @ coef]
     volume = sum(s.volume() for s in smoothers) + np.log(scatter[-1, -1])
-    line = Line(centre[:-1], float(level), coef * spread[-2] / spread[:-2])
+    line = Line(centre[:-1], float(centre[-1] + coef[-1]), coef[:-1] / spread[:-2])
     return line, fit.best.log_evidence - volume / 2

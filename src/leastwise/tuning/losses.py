@@ -61,12 +61,10 @@ class Losses:
         rivals: Indices,
         counts: Floats,
         lenient: bool = False,
-        share: float = 1.0,
     ) -> Mask:
         """Whether each column is near its rival, both in size and by their paired difference.
 
-        If `lenient`, the fewer units a difference rests on, the larger it may be. It is measured
-        against the `share` of the rival's loss that a better fit could avoid.
+        If `lenient`, the fewer units a difference rests on, the larger it may be.
         """
         sums, power = self.sums(metric), 2 if metric == "rmse" else 1
         gaps = sums[:, columns] - sums[:, rivals]
@@ -74,5 +72,5 @@ class Losses:
         if lenient:
             luck = _LUCK * (counts @ gaps**2) / np.maximum((counts @ np.abs(gaps)) ** 2, 1e-300)
             margin = np.clip(luck, TIE_MARGIN, WIDEST_MARGIN)
-        most = ((1 + margin) ** power - 1) * share * (counts @ sums[:, rivals])
+        most = ((1 + margin) ** power - 1) * (counts @ sums[:, rivals])
         return counts @ gaps <= np.minimum(most, TIE_ERRORS * self.noise(gaps, counts))
