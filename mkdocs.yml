@@ -40,6 +40,7 @@ nav:
       - reading.md
       - columns.md
       - comparison.md
+      - untidy.md
       - report.md
       - large-data.md
       - model-file.md

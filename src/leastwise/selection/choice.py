@@ -137,9 +137,10 @@ class Selector:
     def each_methods_best(self, choice: Choice) -> list[int]:
         """Each method's specification with the least error; the chosen one stands for its own."""
         best: dict[str, int] = {}
+        totals = (self.steps or self.losses).sums(self.metric).sum(axis=0)
         for number in (
             choice.chosen,
-            *np.argsort(self.sums.sum(axis=0)[choice.best], kind="stable"),
+            *np.argsort(totals[choice.best], kind="stable"),
         ):
             best.setdefault(self.scores.specifications[number].method.name, int(number))
         return list(best.values())

@@ -80,7 +80,7 @@ def find_dependence(sample: Labelled, runs: Labelled, rows: int, options: Option
 
 
 def as_identifiers(plan: ColumnPlan, names: Sequence[str]) -> ColumnPlan:
-    reason = Note("labels rows that repeat each other")
+    reason = Note("labels the subjects or copies")
     columns = [
         amend(column, role="identifier", reason=reason)
         if column.name in names and column.name in plan.inputs

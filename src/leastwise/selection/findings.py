@@ -20,6 +20,7 @@ _NOTHING = (
     "Nothing beats the mean: no method predicts {target!r} clearly better than its average does. "
     "Expect an {metric} of about {promised:number 3} on {rows}."
 )
+_BEST = "The best model of {target!r} is {model}"
 _EXPECT = (
     "Expect an {metric} of about {promised:number 3} on {rows}, {share:.0%}{more:if  or more} "
     "{side} the {baseline:number 3} of predicting the mean."
@@ -92,8 +93,14 @@ def verdict(outcome: Outcome) -> list[Note]:
         share = 1 - outcome.selection.promised[metric] / baseline
         gain = {"share": min(abs(share), 0.99), "more": abs(share) > 0.99, "baseline": baseline}
         best = outcome.winner.specification
+        added = tuple(part.column for part in outcome.best.predictor.effects.parts)
         found = [
-            Note("The best model of {target!r} is {model}.", target=target, model=best),
+            Note(
+                _BEST + ", plus the effects of {added:quoted}" * bool(added) + ".",
+                target=target,
+                model=best,
+                added=added,
+            ),
             Note(_EXPECT, side="below" if share >= 0 else "above", **expected, **gain),
         ]
         if len(tied := outcome.ranking.filter(pl.col("tied") & ~pl.col("chosen"))["method"]):

@@ -107,7 +107,7 @@ def make_scheme(data: Labelled, contiguous: bool, count: int | None, seed: int) 
     # With few rows, five folds would train on noticeably less than the final model does.
     rule = FoldRule.shuffling(data, count or (10 if size <= 1000 else DEFAULT_FOLDS), seed)
     if (groups := data.groups()) is not None:
-        what = "each {column}" if plan.group else "the rows that repeat each other"
+        what = "each {column}" if plan.group else "each subject or set of copies"
         text = Note(f"{{count}} folds that keep {what} together", plan.group, count=rule.count)
         return Scheme("grouped", rule, rule.folds(data), groups, text)
     text = Note("{count} shuffled folds", count=rule.count)

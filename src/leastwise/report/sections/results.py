@@ -24,6 +24,10 @@ from leastwise.text import capital, counted
 from leastwise.tuning.losses import TIE_ERRORS, TIE_MARGIN, WIDEST_MARGIN
 
 _METRICS = {"rmse": "RMSE is the root mean squared error", "mae": "MAE is the mean absolute error"}
+_BY_STEPS = (
+    "Most of these errors are the series' drift, which no method foresees. So the ties and the "
+    "choice were judged by how each error changes from one row to the next."
+)
 
 
 def key_figures(outcome: Outcome) -> list[Cell]:
@@ -70,6 +74,7 @@ def ranking(outcome: Outcome) -> Section:
             f"{percentage(WIDEST_MARGIN)} where few rows make the difference). The mean is tied "
             "unless it is clearly beaten."
         ),
+        *[Aside(_BY_STEPS)] * bool(outcome.selection.selector.steps),
         *sample_note(outcome),
     ]
     scores = map_scores(outcome)
