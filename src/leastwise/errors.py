@@ -25,5 +25,9 @@ class FallbackWarning(LeastwiseWarning):
     """A local prediction is far from the data, or is not determined by it."""
 
 
+class NoteWarning(LeastwiseWarning):
+    """What was skipped or assumed in reading rows for a model, or how many of them have flags."""
+
+
 class SamplingWarning(LeastwiseWarning):
     """Tuning scored a sample of the held-out rows, because all of them would take too long."""

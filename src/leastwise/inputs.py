@@ -56,6 +56,24 @@ def read_sample(owner: Any, X: Any, y: Any, sample_weight: Any) -> Sample:
     return Sample(Rows(matrix, target, weights, index), tuple(checksums))
 
 
+def as_table(X: Any) -> Any:
+    """Any other kind of table as an array, or a pandas or Polars frame with names of one type."""
+    if type(X) is np.ndarray:
+        return X
+    if isinstance(X, np.matrix):
+        return np.asarray(X)
+    if hasattr(X, "column_names") and hasattr(X, "__arrow_c_stream__"):
+        import polars as pl
+
+        return pl.DataFrame(X)
+    if hasattr(X, "collect_schema") and hasattr(X, "collect"):
+        return X.collect()
+    if hasattr(X, "to_frame") and not hasattr(X, "columns"):
+        X = X.to_frame()
+    mixed = hasattr(X, "iloc") and len({isinstance(name, str) for name in X.columns}) > 1
+    return X.rename(columns=str) if mixed else X
+
+
 def check_aligned(**arguments: Any) -> None:
     """Refuse pandas objects whose indexes say that their rows are not in the same order.
 
@@ -89,7 +107,7 @@ def owned_sample(owner: Any, X: Any, y: Any, sample_weight: Any) -> Sample:
 
 def read_queries(owner: Any, X: Any) -> Floats:
     """Check rows to predict or transform against the inputs that `owner` was fitted on."""
-    matrix, names = _as_matrix(X, least_rows=0)
+    matrix, names = _as_matrix(X := as_table(X), least_rows=0)
     fitted = getattr(owner, "feature_names_in_", None)
     if matrix.shape[1] != owner.n_features_in_ or names != (None if fitted is None else [*fitted]):
         from sklearn.utils.validation import validate_data
@@ -188,7 +206,7 @@ def check_features(features: Floats) -> None:
 
 
 def _as_matrix(X: Any, least_rows: int) -> tuple[Floats, list[str] | None]:
-    names = None
+    X, names = as_table(X), None
     if type(X) is not np.ndarray and hasattr(X, "columns") and hasattr(X, "dtypes"):
         names = list(X.columns) if all(isinstance(name, str) for name in X.columns) else None
         X = _frame_values(X)

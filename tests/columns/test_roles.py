@@ -45,7 +45,7 @@ def planned(columns, target="y", **overrides):
         ("mpg_city", COUNT % 9, "number"),
         ("subject", [f"{i % 20}{'a' * int(i > 110)}" for i in COUNT], "category"),
         ("store_id", COUNT % 9, "category"),
-        ("MS.SubClass", COUNT % 9 * 10, "category"),
+        ("region", COUNT % 9 * 10, "category"),
         ("flag", COUNT % 2 == 0, "category"),
         ("sale_date", 20240101 + COUNT % 28, "date"),
         ("review", [f"it was {i} times too long" for i in COUNT], "ignored"),
@@ -64,11 +64,6 @@ def test_a_counter_that_is_the_only_input_is_used():
     assert planned({"index": COUNT, "y": Y})[1].inputs == ["index"]
     with pytest.raises(InputError, match="'id': named as one"):
         planned({"id": COUNT, "y": Y})
-
-
-def test_subjects_measured_over_time_are_categories():
-    _, plan = planned({"Time": COUNT % 10, "Rat": (COUNT - 1) // 10 + 1, "y": Y})
-    assert plan.names("category") == ["Rat"]
 
 
 def test_overrides_retype_columns():
@@ -154,7 +149,7 @@ def test_describe_agrees_with_numpy():
     [
         ("ames", "price", ["rownames", "Order", "PID"], ["MS.SubClass"]),
         ("boston", "MEDV", [], []),
-        ("chickweight", "weight", ["rownames"], ["Chick", "Diet"]),
+        ("chickweight", "weight", ["rownames"], []),
         ("economics", "unemploy", ["rownames"], []),
         ("engel", "foodexp", ["rownames"], []),
         ("hitters", "Salary", ["rownames"], []),

@@ -69,7 +69,7 @@ SAVINGS = {
     "comments": "# exported 2024-05-07\n# by the shop\n" + CLEAN,
     "groups above": "Place,,,Sale,\n" + CLEAN,
     "units below": HEADER + ",,,m²,$\n" + "".join(ROWS),
-    "blank lines": HEADER + ROWS[0] + "\n  \n" + "".join(ROWS[1:]) + ",,,,\n\n",
+    "blank lines": HEADER + ROWS[0] + "\n  \n" + "".join(ROWS[1:]) + "\n\n",
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "totals": CLEAN + "Total,,,4206.75,736000\n",
     "footnote": CLEAN + "\nSource: the registry\n",
@@ -107,7 +107,7 @@ def test_a_large_file_is_judged_on_all_its_rows(saved):
     assert table.line(40_000) == "line 40004"
 
 
-@pytest.mark.parametrize("text", ["São Tomé", "Crème brûlée", "£", "°C", "Århus"])
+@pytest.mark.parametrize("text", ["São Tomé", "Crème brûlée", "°C"])
 def test_western_windows_text(read, text):
     assert read(CLEAN.replace("Zürich", text).encode("cp1252")).frame["city"][0] == text
 
@@ -149,7 +149,7 @@ def test_floats_are_correctly_rounded_in_any_spelling(values):
     [
         *("2024-01-31 17:30", "2024/1/31 5:30 PM", "31.01.2024 17:30:00", "31/01/24 17:30"),
         *("1/31/2024 17:30", "31-Jan-24 17:30", "Wednesday, January 31st, 2024 5:30pm"),
-        *("2024-01-31T17:30:00.000Z", "2024-01-31T19:00:00+01:30", "2024-01-31 12:30:00-0500"),
+        *("2024-01-31T17:30:00.000Z", "2024-01-31T17:30:00+01:30", "2024-01-31 17:30:00-0500"),
     ],
 )
 def test_spellings_of_a_moment(read, cell):
@@ -214,7 +214,7 @@ def test_an_ambiguity_names_its_place_and_a_remedy_that_works(
         ("x,y\n1,2\n3,4,5\n6,7\n", "line 3: 3 cells"),
         ('x,y\n1,2\n3,"4\n5,6', "line 3.*never closed"),
         ("x,y\n1 kg,1\n300 g,2\n2 kg,3\n", "different units"),
-        ("x,y\n5%,1\n0.2,2\n7%,3\n", "only some"),
+        ("x,y\n5%,1\n0.2,2\n7%,3\n", "but not '0.2'"),
         ("x;y\n1,5;1\n2.5;2\n3,5;3\n", "'2.5' .line 3"),
         ("x,y\n2024-01-01,1\n2024-02-30,2\n2024-03-01,3\n", "not a date: '2024-02-30'"),
         ('{"x": [1, 2]}', "JSON"),
@@ -303,7 +303,7 @@ def test_pandas_types():
     )
     table = read_table(frame)
     assert table.frame.rows() == [
-        ("a", 1, "None", "3", "true", 1.5, datetime(2024, 1, 1), 60, 0.5),
+        ("a", 1, "None", "3", "true", 1.5, datetime(2024, 1, 1, 1), 60, 0.5),
         ("b", None, None, None, "false", None, None, None, None),
     ]
     assert plan_columns(table, "7").names("category") == ["text", "level"]
@@ -337,7 +337,7 @@ def test_windows_signs_beside_numbers_are_not_taken_for_another_script(read, for
     ("encoding", "towns"),
     [
         ("cp1252", ["Orléans", "Besançon", "Genève", "Coruña", "Tromsø"]),
-        ("cp1250", ["Plzeň", "Děčín", "Třebíč"]),
+        ("cp1250", ["Plzeň", "Děčín", "Třebíč", "Příbram", "Ústí"]),
         ("cp1251", ["Москва", "Казань", "Омск"]),
         ("cp932", ["東京", "大阪", "札幌"]),
     ],
@@ -347,6 +347,27 @@ def test_windows_encodings(read, encoding, towns):
     table = read(text.encode(encoding))
     assert table.frame["town"].to_list() == towns * 10
     assert encoding in str(table.notes[0])
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [("£", "cp1252"), ("Genève", "cp1252"), ("Århus", "cp1252"), ("Plzeň Děčín Třebíč", "cp1250")],
+)
+def test_a_code_page_that_few_letters_leave_open_is_shown_and_can_be_named(read, word, encoding):
+    content = CLEAN.replace("Zürich", word).encode(encoding)
+    guessed = read(content)
+    assert repr(guessed.frame["city"][0].split()[0]) in str(guessed.notes[0])
+    assert read(content, encoding=encoding).frame["city"][0] == word
+
+
+def test_times_with_several_offsets_are_put_on_the_commonest(read):
+    cells = "2024-01-31T17:30+01:00", "2024-01-31T17:30+01:00", "2024-01-31T11:30-05:00"
+    table = read("when;y\n" + "".join(f"{cell};1\n" for cell in cells))
+    assert set(table.frame["when"]) == {datetime(2024, 1, 31, 17, 30)}
+
+
+def test_last_rows_of_bare_separators_are_no_training_rows(read):
+    assert read(CLEAN + ",,,,\n" * 3).frame.equals(read(CLEAN).frame)
 
 
 def test_years_of_two_digits_lie_between_1950_and_2049(read):

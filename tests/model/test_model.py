@@ -182,7 +182,7 @@ def test_no_form_of_input_is_overwritten(model, houses, tmp_path):
     for source in file, tmp_path, tmp_path / "part-*.csv":
         with pytest.raises(lw.InputError, match="is an input"):
             model.write_predictions(source, file)
-    with pytest.raises(lw.InputError, match="not a model"):
+    with pytest.raises(lw.InputError, match="not a leastwise model"):
         model.save(file)
     assert file.read_bytes() == before
     for _ in range(2):

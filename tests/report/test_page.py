@@ -72,7 +72,8 @@ def test_intervals_that_fail_are_a_warning():
 def test_a_fold_in_which_no_input_varies():
     table = pl.DataFrame({"kind": list("aaaaab"), "y": [1.0, 3, 2, 5, 4, 2]})
     outcome = lw.compare(table, "y", methods="ridge", features="linear")._outcome
-    assert not all(fold.predictor.encoder.terms for fold in outcome.fold_models)
+    trains = map(outcome.scheme.folds.train, range(len(outcome.fold_models)))
+    assert any(table[train]["kind"].n_unique() == 1 for train in trains)
     assert "No input does" in words(render_page(outcome))
 
 

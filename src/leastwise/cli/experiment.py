@@ -1,6 +1,7 @@
 """`leastwise experiment`."""
 
 import sys
+import warnings
 from enum import StrEnum
 from io import BytesIO
 from pathlib import Path
@@ -10,6 +11,11 @@ import typer
 
 from leastwise.cli.flags import COLUMNS, READING, TARGET, Data, Json, flag, print_json, with_flags
 from leastwise.errors import InputError
+
+_NO_GLYPHS = (
+    "The plot's font lacks some letters of the names, and shows boxes for them. Set font.family in "
+    "Matplotlib's settings to a font that has them."
+)
 
 
 class Kind(StrEnum):
@@ -63,6 +69,7 @@ def experiment(
     from leastwise import experiments
     from leastwise.experiments.tables import set_up
     from leastwise.io.writing import csv_text, refuse_to_overwrite, write_atomically
+    from leastwise.notes import Note
     from leastwise.report import terminal
     from leastwise.report.progress import progress_bar
     from leastwise.selection.options import Options
@@ -80,7 +87,11 @@ def experiment(
         rows, run = (setup.estimators, setup.X, setup.y), getattr(experiments, function)
         found = run(*rows, sample_weight=setup.weights, seed=options.seed, **extra)
     if plot is not None:
-        found.plot().savefig(image := BytesIO(), format=plot.suffix[1:].lower())
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.filterwarnings("always", "Glyph .* missing from")
+            found.plot().savefig(image := BytesIO(), format=plot.suffix[1:].lower())
+        if any("Glyph" in str(warning.message) for warning in caught):
+            setup.notes.append(Note(_NO_GLYPHS))
         write_atomically(plot, image.getvalue())
     if json:
         print_json(found.table.to_dicts())

@@ -66,10 +66,15 @@ def fit(
     """
     from leastwise.comparison import Comparison
     from leastwise.io.paths import local_path
-    from leastwise.io.writing import check_writable, refuse_to_overwrite, write_atomically
-    from leastwise.model.format.file import FILE_NAME
+    from leastwise.io.writing import (
+        check_writable,
+        refuse_foreign,
+        refuse_to_overwrite,
+        write_together,
+    )
+    from leastwise.model.format.file import FILE_NAME, FORMAT, model_bytes
     from leastwise.report import terminal
-    from leastwise.report.page import render_page
+    from leastwise.report.page import MARK, render_page
     from leastwise.report.progress import progress_bar
     from leastwise.report.results import show_comparison
     from leastwise.selection.compare import run_comparison
@@ -79,15 +84,19 @@ def fit(
     out = out and local_path(out)
     check_writable(out or ".")
     if out is not None:
-        for name in FILE_NAME, "report.html":
+        for name, mark, what in (FILE_NAME, FORMAT, "model"), ("report.html", MARK, "report"):
             refuse_to_overwrite(out / name, options.files(data))
+            refuse_foreign(out / name, mark, what)
     with progress_bar() as progress:
         outcome = run_comparison(data, options, progress)
         progress("Drawing the report", 0, 1)
-        page = render_page(outcome)
+        page, model = render_page(outcome), model_bytes(outcome.best)
     folder = out or _new_folder()
-    outcome.best.save(folder / FILE_NAME)
-    write_atomically(folder / "report.html", page)
+    try:
+        write_together({folder / FILE_NAME: model, folder / "report.html": page.encode()})
+    finally:
+        if out is None and not any(folder.iterdir()):
+            folder.rmdir()
     result = Comparison(outcome)
     if json:
         flags.print_json(result.as_dict())

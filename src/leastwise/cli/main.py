@@ -1,6 +1,8 @@
 """The `leastwise` command."""
 
 import io
+import os
+import signal
 import sys
 from typing import Annotated
 
@@ -47,13 +49,23 @@ def _leastwise(
     """
 
 
+def _stop(number: int, frame: object) -> None:
+    """Unwind, so that drafts are removed, and exit as a shell expects after this signal."""
+    sys.exit(128 + number)
+
+
 def main() -> None:
+    # A notebook exports its own backend to the commands that it runs, which only write files.
+    os.environ["MPLBACKEND"] = "agg"
+    for name in "SIGTERM", "SIGHUP":
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), _stop)
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
     try:
         try:
-            app()
+            app(windows_expand_args=False)
         finally:
             sys.stdout.flush()
     except InputError as error:

@@ -5,10 +5,12 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
+import polars as pl
 from msgspec.structs import replace as amend
 
 from leastwise.columns.labelled import Labelled
 from leastwise.columns.tally import values_of
+from leastwise.io.column_types import as_written, is_among
 from leastwise.io.plan import ColumnPlan
 from leastwise.io.reading import without_codes
 from leastwise.io.table import Table, column_of
@@ -35,7 +37,10 @@ def find_codes(data: Labelled) -> dict[str, tuple[float, ...]]:
     found = {name: _codes(*counted, name == data.plan.target) for name, counted in columns.items()}
     shared = {code for codes in found.values() for code in codes if _is_customary(code)}
     for name, (values, _) in columns.items() if shared else ():
-        if len(rest := values[~np.isin(values, [*shared, *found[name]])]) > 1:
+        if (
+            len(rest := values[~is_among(pl.Series(values), [*shared, *found[name]]).to_numpy()])
+            > 1
+        ):
             found[name] += [code for code in shared if _distance(code, rest) > _FAR]
     return {name: tuple(sorted(set(codes))) for name, codes in found.items() if codes}
 
@@ -60,7 +65,7 @@ def _codes(values: Floats, counts: np.ndarray, is_target: bool) -> list[float]:
             outer = np.r_[:low, len(values) - high : len(values)]
             if all(_is_code(values[k], counts[k], rest, counts, is_target) for k in outer):
                 repeated = counts[outer].sum() > 1
-                return values[outer].tolist() if repeated else []
+                return [as_written(value) for value in values[outer]] if repeated else []
     return []
 
 
@@ -80,7 +85,7 @@ def _is_code(value: float, count: int, rest: Floats, counts: np.ndarray, is_targ
 
 
 def _is_customary(value: float) -> bool:
-    return bool(_CUSTOMARY.fullmatch(f"{value:.12g}"))
+    return bool(_CUSTOMARY.fullmatch(f"{as_written(value):.12g}"))
 
 
 def _distance(value: float, rest: Floats) -> float:

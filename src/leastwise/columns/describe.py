@@ -7,7 +7,7 @@ import polars as pl
 
 from leastwise.columns.leaks import rank_correlation
 from leastwise.io.batches.excerpts import detached, stacked
-from leastwise.io.cells import as_text
+from leastwise.io.column_types import as_text
 from leastwise.io.limits import MAX_COUNTED
 from leastwise.io.plan import Column, ColumnPlan
 from leastwise.io.table import column_of, is_opaque

@@ -140,6 +140,14 @@ class Encoder(msgspec.Struct, frozen=True):
         leading = self.terms[: len(self.quantities) + len(self.gaps)]
         return self._of(leading, self.quantities, self.gaps, cycles, categories)
 
+    def without_levels(self) -> "Encoder":
+        """With no level named. A model needs one term, be it a constant."""
+        categories = [levels.unnamed() for levels in self.categories]
+        leading = self.terms[: len(self.quantities) + len(self.gaps)]
+        if categories and not leading:
+            categories[0] = replace(categories[0], reference=False)
+        return self._of(leading, self.quantities, self.gaps, self.cycles, categories)
+
     def position(self, column: str | None) -> int | None:
         """Where a number, or a date's trend, lies among the terms."""
         return next((j for j, q in enumerate(self.quantities) if q.column == column), None)

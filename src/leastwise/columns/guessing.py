@@ -36,13 +36,12 @@ _COUNTER = _any_of(
 )
 _CODE = _any_of("code zip zipcode postcode postal fips")
 _KIND = _any_of(
-    "class subclass type kind category cat group cluster species breed variety race ethnicity "
-    "religion occupation colou?r treatment trt diet block batch subject patient operator brand"
+    "class type kind category group cluster species race ethnicity religion occupation brand"
 )
 # These count only as the whole name: city is a code, but mpg_city is not.
 _PLACE = _any_of(
     "region district zone state county country city town site station store shop school hospital "
-    "firm plant family industry sector origin machine team"
+    "firm industry sector team"
 )
 _SUBJECT = _any_of("(subject|patient|participant|respondent|person|individual)(id|no|nr|code)?")
 _CALENDAR = _any_of("t time year quarter month week day date period")
@@ -54,14 +53,8 @@ _MEASURE = _any_of(r"[a-z]\d* dose size step trial iteration epoch level rank de
 def guess_roles(table: Table, decided: dict[str, Decision]) -> dict[str, Decision]:
     """Roles for the columns that are not yet decided."""
     frame = table.frame
-    clocks = [
-        name
-        for name, dtype in frame.schema.items()
-        if (dtype == pl.Datetime or (dtype.is_numeric() and _is_time(name)))
-        and decided.get(name, ("",))[0] != "target"
-    ]
     guessed = {
-        name: _guess(table, name, position == 0, clocks[:3])
+        name: _guess(table, name, position == 0)
         for position, name in enumerate(frame.columns)
         if name not in decided
     }
@@ -76,6 +69,14 @@ def named_as_codes(name: str) -> bool:
     """Whether whole numbers under this name would be a category, given more than two of them."""
     parts = words(name) or [""]
     return bool(_KEY.fullmatch(parts[-1]) or _CODE.fullmatch(parts[-1]) or _names_a_kind(parts))
+
+
+def named_as_labels(name: str) -> bool:
+    """Whether a column's name says that it identifies rows, and measures nothing."""
+    parts = words(name) or [""]
+    whole = "".join(parts)
+    named = _KEY.fullmatch(parts[-1]) or _CODE.fullmatch(parts[-1]) or parts[0] == "id"
+    return bool(named or _ROW_LABEL.fullmatch(whole) or _COUNTER.fullmatch(whole))
 
 
 def named_as_subjects(name: str) -> bool:
@@ -99,7 +100,8 @@ def _is_time(name: str) -> bool:
 def _names_a_kind(parts: list[str]) -> bool:
     if any(map(_AMOUNT.fullmatch, parts)):
         return False
-    return bool(_KIND.fullmatch(parts[-1]) or _PLACE.fullmatch("".join(parts)))
+    whole = "".join(parts)
+    return bool(_KIND.fullmatch(parts[-1]) or _PLACE.fullmatch(whole) or _SUBJECT.fullmatch(whole))
 
 
 def _rows_and_levels(table: Table, values: pl.Series) -> tuple[int, int]:
@@ -119,7 +121,7 @@ def _rows_and_levels(table: Table, values: pl.Series) -> tuple[int, int]:
     return rows, len(counts) + round(more)
 
 
-def _guess(table: Table, name: str, is_first: bool, clocks: list[str]) -> Decision:
+def _guess(table: Table, name: str, is_first: bool) -> Decision:
     values = column_of(table.frame, name)
     dtype = values.dtype
     parts = words(name) or [""]
@@ -140,7 +142,7 @@ def _guess(table: Table, name: str, is_first: bool, clocks: list[str]) -> Decisi
 
     is_key = bool(_KEY.fullmatch(parts[-1]) or (parts[0] == "id" and len(parts) > 1))
     if dtype.is_integer():
-        return _guess_whole(table, name, is_key, is_first, clocks)
+        return _guess_whole(table, name, is_key, is_first)
     rows, levels = _rows_and_levels(table, values)
     if name in table.problems and not _COUNTER.fullmatch("".join(parts)):
         if not (is_key or _CODE.fullmatch(parts[-1]) or _names_a_kind(parts)):
@@ -166,10 +168,8 @@ def _guess(table: Table, name: str, is_first: bool, clocks: list[str]) -> Decisi
     return "category", Note(kind, levels=levels, gaps=values.has_nulls())
 
 
-def _guess_whole(
-    table: Table, name: str, is_key: bool, is_first: bool, clocks: list[str]
-) -> Decision:
-    """Whole numbers are quantities unless the name or the table's structure says otherwise."""
+def _guess_whole(table: Table, name: str, is_key: bool, is_first: bool) -> Decision:
+    """Whole numbers are quantities unless their name, or later the target, says otherwise."""
     values = column_of(table.frame, name)
     parts = words(name) or [""]
     if not table.named:
@@ -200,11 +200,4 @@ def _guess_whole(
     compact = 2 * levels >= span
     if levels > 2 and (is_code or (is_kind and 3 * levels <= rows and (levels <= 20 or compact))):
         return "category", Note("{levels:,} codes, by its name", levels=levels)
-    if 10 <= levels <= min(rows // 3, MAX_LEVELS) and low == 1 and levels >= 0.9 * span:
-        for clock in clocks:
-            times = column_of(table.frame, clock)
-            pairs = pl.DataFrame({"subject": values, "time": times})
-            if 3 * times.n_unique() <= len(values) and pairs.n_unique() == len(values):
-                kind = "{levels:,} subjects, each measured over {column}"
-                return "category", Note(kind, clock, levels=levels)
     return "number", NUMBERS

@@ -7,14 +7,14 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from leastwise.io.cells import as_text
+from leastwise.io.column_types import as_text
 from leastwise.io.names import fold
 from leastwise.linalg.arrays import Floats, Indices, Mask
 
 _MISSING = ""  # no cell is empty text once it has been read, so this can stand for null
 # A category has many levels past the first of these, or past the second if the rare ones hold the
 # given share of its rows. Only a level with a large share then has an indicator, for its slopes.
-_MOST_INDICATORS, _FEW_LEVELS, _RARE_SHARE, _LARGE_SHARE = 200, 20, 0.1, 0.05
+_MOST_INDICATORS, FEW_LEVELS, RARE_SHARE, _LARGE_SHARE = 200, 20, 0.1, 0.05
 MOST_TALLIED = 10_000
 _DIGITS = re.compile(r"0*([0-9]+)(?:\.0*)?")
 
@@ -62,16 +62,17 @@ def count_levels(values: pl.Series, weights: Floats | None) -> LevelCounts | Non
 
 
 class Levels(msgspec.Struct, frozen=True):
-    """A category's slots: one for each kept level, and a last one for any others.
+    """A category's slots: one for each kept level, and a last one for any `others`.
 
-    Those are the `pooled` levels or, if it has `many`, all the rest. With a `reference`, the first
-    slot has no indicator.
+    Its rare levels are not named; those of a version 1 model are, as `pooled`. With a `reference`,
+    the first slot has no indicator.
     """
 
     column: str
     kept: tuple[str, ...]
     pooled: tuple[str, ...]
     neutral: tuple[float, ...]  # an unseen level's share in each slot
+    others: bool
     reference: bool
     many: bool = False
 
@@ -79,9 +80,9 @@ class Levels(msgspec.Struct, frozen=True):
     def of_many(cls, column: str, values: pl.Series) -> "Levels":
         """From a sample of the rows."""
         counts = level_names(values).alias("level").value_counts(name="rows")
-        large = counts.filter(pl.col("rows") >= max(_LARGE_SHARE * len(values), _FEW_LEVELS))
+        large = counts.filter(pl.col("rows") >= max(_LARGE_SHARE * len(values), FEW_LEVELS))
         kept = tuple(sorted(large["level"]))
-        return cls(column, kept, (), (0.0,) * len(kept) + (1.0,), len(kept) < 2, True)
+        return cls(column, kept, (), (0.0,) * len(kept) + (1.0,), True, len(kept) < 2, True)
 
     @classmethod
     def fit(cls, column: str, counts: LevelCounts) -> "Levels | None":
@@ -100,19 +101,25 @@ class Levels(msgspec.Struct, frozen=True):
         ranked = sorted(rows, key=lambda level: (-rows[level], level))
         count = sum(rows[level] >= enough for level in ranked)
         rare = sum(rows[level] for level in ranked[count:]) / sum(rows.values())
-        if len(ranked) > (_FEW_LEVELS if rare > _RARE_SHARE else _MOST_INDICATORS):
+        if len(ranked) > (FEW_LEVELS if rare > RARE_SHARE else _MOST_INDICATORS):
             return None
-        count += count == len(ranked) - 1  # a pool of one level is that level
-        kept, pooled = tuple(sorted(ranked[:count])), tuple(sorted(ranked[count:]))
-        reference = count + bool(pooled) <= 2  # Of two indicators, the first repeats the second.
-        if sum(rows[level] for level in pooled) >= enough:
-            return cls(column, kept, pooled, (0.0,) * count + (1.0,), reference)
+        count += (
+            count == len(ranked) - 1 and rows[ranked[-1]] > 1
+        )  # A pool of one level is that level.
+        kept = tuple(sorted(ranked[:count]))
+        if count < len(ranked) and (
+            count < 2 or sum(rows[level] for level in ranked[count:]) >= enough
+        ):
+            # Of two indicators, the first repeats the second.
+            return cls(column, kept, (), (0.0,) * count + (1.0,), True, count < 2)
         levels = sorted(counts)
-        slots = cls(column, kept, pooled, (), reference)._slots_of(levels)
-        shares = np.bincount(
-            slots, [counts[level][1] for level in levels], minlength=count + bool(pooled)
-        )
-        return cls(column, kept, pooled, tuple((shares / shares.sum()).tolist()), reference)
+        slots = cls(column, kept, (), (), False, False)._slots_of(levels)
+        shares = np.bincount(slots + 1, [counts[level][1] for level in levels], count + 1)[1:]
+        return cls(column, kept, (), tuple((shares / shares.sum()).tolist()), False, count <= 2)
+
+    def unnamed(self) -> "Levels":
+        """For a model in which the category plays no part."""
+        return Levels(self.column, (), (), (1.0,), True, True, True)
 
     def _slots_of(self, levels: list[str]) -> Indices:
         """Each level's slot, or −1 if it is unseen."""
@@ -136,9 +143,7 @@ class Levels(msgspec.Struct, frozen=True):
         return self._slots_of(levels)[places]
 
     def names(self) -> list[str]:
-        labels = [level or "(missing)" for level in self.kept] + ["(other)"] * bool(
-            self.pooled or self.many
-        )
+        labels = [level or "(missing)" for level in self.kept] + ["(other)"] * self.others
         return [f"{self.column}={label}" for label in labels[self.reference :]]
 
     def patterns(self) -> Floats:

@@ -1,18 +1,20 @@
-"""Deciding what each column is for. The target's values play no part, so nothing leaks."""
+"""Deciding what each column is for, by its name and its values."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import polars as pl
 
-from leastwise.columns.guessing import Decision, guess_roles
+from leastwise.columns.guessing import Decision, guess_roles, named_as_labels
+from leastwise.columns.shapes import lost_numbers
 from leastwise.errors import InputError
 from leastwise.io.cells import ColumnParser
 from leastwise.io.limits import MAX_LEVELS
 from leastwise.io.names import find_name
 from leastwise.io.plan import Column, ColumnPlan, Role, Spelling
-from leastwise.io.table import Table, column_of
+from leastwise.io.table import Table, column_of, is_opaque, refusal
 from leastwise.notes import Note
-from leastwise.text import quote
+from leastwise.text import quote, quote_all
 
 SET_BY = "set by --{flag}"
 
@@ -54,17 +56,29 @@ def plan_columns(
     frame = table.frame
     decided, target, time = given_roles(table, target, overrides)
     guessed = guess_roles(table, decided)
-    columns = []
+    columns, problems = [], {}
+    y = None if target is None else column_of(frame, target)
     for name in frame.columns:
         role, reason = decided.get(name) or guessed[name]
-        if name in table.problems and name in guessed and role == "number":
-            if target is not None:
-                raise unreadable(table, name)
-            role, reason = "ignored", ignored_for(table.problems[name])
-        if role == "category" and column_of(frame, name).n_unique() > MAX_LEVELS:
+        problem = table.problems.get(name) if role in ("number", "date", "target") else None
+        if (
+            name in guessed
+            and role in ("category", "identifier", "ignored")
+            and not named_as_labels(name)
+        ):
+            problem = lost_numbers(table, name, y)
+        if problem and name in guessed:
+            role, reason, problems[name] = "ignored", ignored_for(problem), problem
+        if role == "category" and is_opaque(values := column_of(frame, name)):
+            raise InputError(str(ColumnParser(table).follow(Column(name, role, reason)).problem))
+        if role == "category" and values.n_unique() > MAX_LEVELS:
             raise too_many_levels(name)
         columns.append(Column(name, role, reason, table.spellings.get(name, Spelling())))
-    plan = ColumnPlan(target, tuple(columns), time, table.options.missing, table.transposed)
+    if problems and target is not None:
+        own = [table.problems[target]] if target in table.problems else []
+        raise unreadable([*own, *problems.values()], list(problems))
+    reading = table.options.missing, table.transposed, table.encoding
+    plan = ColumnPlan(target, tuple(columns), time, *reading)
     if target is not None and not plan.inputs:
         unused = "; ".join(f"{quote(c.name)}: {c.reason}" for c in columns[:8] if c.name != target)
         raise InputError(
@@ -135,11 +149,12 @@ def ignored_for(problem: Note) -> Note:
     return Note("{cause}", cause=problem.values["cause"])
 
 
-def unreadable(table: Table, name: str) -> InputError:
-    return InputError(
-        f"{table.problems[name]} To use the column in another way, pass "
-        f"--categorical or --ignore with {quote(name)}."
+def unreadable(problems: Sequence[Note], names: Sequence[str]) -> InputError:
+    which = "the column" if len(names) == 1 else "a column"
+    remedy = (
+        f"To use {which} in another way, pass --categorical or --ignore with {quote_all(names)}."
     )
+    return refusal(problems, remedy)
 
 
 def no_targets(source: str, plan: ColumnPlan) -> InputError:

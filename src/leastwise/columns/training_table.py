@@ -59,7 +59,9 @@ class TrainingTable:
         return len(self.at_hand) == self.rows
 
     def replanned(self, plan: ColumnPlan) -> "TrainingTable":
-        """With a time or groups that were found, and without a category that is their key."""
+        """With a time or groups that were found, or with fewer inputs."""
+        if plan == self.sample.plan:
+            return self
         at_hand, sample, runs = (
             in_time_order(replace(data, plan=plan))
             for data in (self.at_hand, self.sample, self.runs)

@@ -102,6 +102,6 @@ def _profile_batch(
             raise (
                 InputError(str(typed.problems[name]))
                 if column.role == "target"
-                else unreadable(typed, name)
+                else unreadable([typed.problems[name]], [name])
             )
     return profiles, typed.notes

@@ -10,7 +10,7 @@ import polars as pl
 from leastwise.columns.calendar import days_of, years_of
 from leastwise.columns.labelled import Labelled
 from leastwise.errors import LeastwiseWarning
-from leastwise.io.cells import as_text
+from leastwise.io.column_types import as_text
 from leastwise.io.table import column_of
 from leastwise.linalg.arrays import Floats, Indices
 from leastwise.linalg.threads import serial_blas

@@ -20,6 +20,7 @@ from leastwise.features.design import Design
 from leastwise.features.transformers import FeatureMap, LearnedMap
 from leastwise.inputs import (
     Sample,
+    as_table,
     check_aligned,
     forget_fit,
     input_names,
@@ -85,7 +86,7 @@ class Regressor(_Parameters, RegressorMixin, BaseEstimator):
                 raise InputError(
                     f"{name}={getattr(self, name)!r} is not allowed. Give True or False."
                 )
-        check_aligned(X=X, y=y, sample_weight=sample_weight, groups=groups)
+        check_aligned(X=(X := as_table(X)), y=y, sample_weight=sample_weight, groups=groups)
         with serial_blas:
             sample = self._read_sample(self, X, y, sample_weight)
             rows, design = sample.rows, self._design(X)

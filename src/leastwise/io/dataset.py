@@ -11,7 +11,7 @@ from leastwise.io.names import distinct_names, find_name
 from leastwise.io.plan import ColumnPlan
 from leastwise.io.reading import input_cells, typed_table
 from leastwise.io.sources import Arrays, Source, open_source
-from leastwise.io.table import DEFAULT_OPTIONS, ReadOptions, Table
+from leastwise.io.table import DEFAULT_OPTIONS, Gaps, ReadOptions, Table
 from leastwise.text import quote, quote_all
 
 
@@ -38,11 +38,13 @@ def load_dataset(
     `inputs` names the array of inputs. With `like`, the target takes the plan's name for it.
     """
     apart = target_file is not None
-    content = open_source(source, options, like, keep_gaps=apart or like is not None)
+    content = open_source(
+        source, options, like, Gaps.INNER if apart else Gaps.when(like is not None)
+    )
     if apart:
         # A header or lines to skip in the inputs' file say nothing about the target's.
         own = replace(options, header=None, skip=0, sheet=None, separator=None)
-        answers = _target_cells(open_source(target_file, own, None, keep_gaps=True), target, own)
+        answers = _target_cells(open_source(target_file, own, None, Gaps.INNER), target, own)
     elif isinstance(content, Arrays) and target is not None and len(content.arrays) > 1:
         answers = _target_cells(content, target, options)
         if inputs is None and len(content.arrays) == 2:

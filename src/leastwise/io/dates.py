@@ -1,5 +1,7 @@
 """Dates as people write them: 2024-01-31, 31.01.24, Jan 31st 2024 5:30 pm, 2024 Q1."""
 
+from datetime import timedelta
+
 import numpy as np
 import polars as pl
 
@@ -8,13 +10,14 @@ from leastwise.io.table import Parsed, Table
 from leastwise.notes import Note
 
 MOMENT = pl.Datetime("us")
+LOCAL = "local"  # The zone of times that name none.
 _DAY = 86_400e6
 _SPREADSHEET_1970 = 25_569
 _LAST_SHORT_YEAR = 2049  # as Windows reads two digits; Polars would take 55 for 2055
 _CLOCK = (
     r"^(?P<day>.*?)(?:(?:,? +|t)(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)"
     r"(?::(?P<second>[0-5]\d(?:\.\d+)?))? ?(?P<half>[ap]m)?"
-    r" ?(?:z|utc|gmt)?(?:(?P<side>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
+    r" ?(?P<utc>z|utc|gmt)?(?:(?P<side>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?$"
 )
 _ISO = ((10, "%Y-%m-%d"), (19, "%Y-%m-%d %H:%M:%S"), (19, "%Y-%m-%dT%H:%M:%S"))
 # Each shape guards its format, because %Y alone would take "24" for the year 24.
@@ -83,16 +86,23 @@ def _read_days(days: pl.Series) -> pl.DataFrame:
     )
 
 
+def _number(name: str) -> pl.Expr:
+    return pl.col(name).cast(pl.Float64, strict=False).fill_null(0)
+
+
 def _time_of_day() -> pl.Expr:
-    """Microseconds since midnight, in UTC where the cell names an offset."""
-    hour, minute, second, zone_hour, zone_minute = (
-        pl.col(name).cast(pl.Float64, strict=False).fill_null(0)
-        for name in ("hour", "minute", "second", "zone_hour", "zone_minute")
-    )
-    half = pl.col("half")
+    """Microseconds since midnight, as written."""
+    hour, half = _number("hour"), pl.col("half")
     hours = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
-    zone = (60 * zone_hour + zone_minute) * pl.when(pl.col("side") == "-").then(-1).otherwise(1)
-    return pl.when(hour <= 24).then(1e6 * (60 * (60 * hours + minute - zone) + second))
+    seconds = 60 * (60 * hours + _number("minute")) + _number("second")
+    return pl.when(hour <= 24).then(1e6 * seconds)
+
+
+def _offset() -> pl.Expr:
+    """Minutes ahead of UTC, where the cell says."""
+    minutes = (60 * _number("zone_hour") + _number("zone_minute")).cast(pl.Int64)
+    signed = pl.when(pl.col("side") == "-").then(-minutes).otherwise(minutes)
+    return pl.when(pl.col("side").is_not_null() | pl.col("utc").is_not_null()).then(signed)
 
 
 def _short_year_doubt(
@@ -123,7 +133,7 @@ def parse_dates(cells: pl.Series, table: Table, known: Spelling | None) -> Parse
         if one_width and cells.head(100).str.contains(r"^\d{4}-").all():
             quick = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
             if quick.null_count() == cells.null_count():
-                return Parsed(quick, Spelling("date"))
+                return Parsed(quick, Spelling("date", zone=known.zone if known else LOCAL))
     parts = cells.str.to_lowercase().str.extract_groups(_CLOCK).struct.unnest()
     parts = parts.join(_read_days(parts["day"]), on="day", how="left", maintain_order="left")
     by_day, by_month = parts["day_first"], parts["month_first"]
@@ -158,8 +168,11 @@ def parse_dates(cells: pl.Series, table: Table, known: Spelling | None) -> Parse
     doubt = doubt or _short_year_doubt(cells, parts.with_columns(read=day), table, settled)
     guessed = unclear.any() and table.options.day_first is None
     remarks = (Note("the {part} comes first", part="day" if day_first else "month"),) * guessed
-    values = parts.select(moments).to_series().alias("")
-    return Parsed(values, Spelling("date", day_first=day_first), doubt, remarks)
+    clock, offsets = parts.select(moments.alias("clock"), _offset().alias("offset"))
+    values, zone = _in_zone(clock, offsets, known)
+    return Parsed(
+        values.alias(""), Spelling("date", day_first=day_first, zone=zone), doubt, remarks
+    )
 
 
 def dates_from_numbers(values: pl.Series) -> pl.Series:
@@ -186,8 +199,32 @@ def dates_from_numbers(values: pl.Series) -> pl.Series:
     return pl.DataFrame({"number": values.cast(pl.Float64)}).select(moments).to_series().alias("")
 
 
-def as_moments(values: pl.Series) -> pl.Series:
-    """Dates or datetimes of any unit and zone, as naive microseconds in UTC."""
-    if getattr(values.dtype, "time_zone", None):
-        values = values.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    return values.cast(MOMENT)
+def as_moments(values: pl.Series, zone: str | None = None) -> pl.Series:
+    """Dates or datetimes of any unit, as naive microseconds on the clock of a `Spelling`'s zone."""
+    if not getattr(values.dtype, "time_zone", None):
+        return values.cast(MOMENT)
+    minutes = _offset_of(zone)
+    if zone != LOCAL:
+        values = values.dt.convert_time_zone(zone if zone and minutes is None else "UTC")
+    moments = values.dt.replace_time_zone(None).cast(MOMENT)
+    return moments + timedelta(minutes=minutes) if minutes else moments
+
+
+def _offset_of(zone: str | None) -> int | None:
+    """The minutes of a zone such as "+540"."""
+    return int(zone) if zone and zone[0] in "+-" else None
+
+
+def _in_zone(
+    clock: pl.Series, offsets: pl.Series, known: Spelling | None
+) -> tuple[pl.Series, str | None]:
+    """Times as written, with any offsets in minutes, on one clock; and that clock's zone."""
+    if not offsets.count():
+        return clock, known.zone if known else LOCAL
+    zone = known.zone if known else f"{offsets.drop_nulls().mode().sort()[0]:+}"
+    if zone == LOCAL:
+        return clock, zone
+    universal = (
+        (clock.to_physical() - offsets * 60_000_000).cast(MOMENT).dt.replace_time_zone("UTC")
+    )
+    return as_moments(universal, zone).fill_null(clock), zone

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from leastwise.errors import InputError
-from leastwise.io.limits import check_width
+from leastwise.io.frames import from_records, from_vector
+from leastwise.io.limits import MAX_CELLS, check_width
 from leastwise.io.names import find_name, positional_names
 from leastwise.io.plan import INPUT_ROLES, ColumnPlan
 from leastwise.io.sources import Arrays
@@ -25,9 +26,15 @@ def choose_array(content: Arrays, name: str | None, flag: str) -> np.ndarray:
         )
         raise InputError(f"{content.source} holds {shapes or 'no array'}. Name one with {flag}.")
     name = find_name(name or next(iter(arrays)), list(arrays), flag, content.source, "array")
-    array = arrays[name]
+    if hasattr(array := arrays[name], "toarray"):
+        if array.shape[0] * array.shape[1] > MAX_CELLS:
+            raise InputError(
+                f"{content.source}: the sparse {quote(name)} has over {MAX_CELLS:,} cells, which "
+                "is the limit. Keep fewer rows or columns."
+            )
+        array = array.toarray()
     fields = [array.dtype[field] for field in array.dtype.names or ()]
-    plain = all(dtype.kind in "fiubUM" for dtype in fields or [array.dtype])
+    plain = all(dtype.kind in "fiubUMm" for dtype in fields or [array.dtype])
     if not plain or array.ndim not in ((1,) if fields else (1, 2)):
         raise InputError(
             f"{content.source}: {quote(name)} has shape {array.shape} and type {array.dtype}. "
@@ -86,13 +93,12 @@ def oriented(
         frame = content.frame.transpose(column_names=positional_names(shape[0]))
         table = replace(content, frame=frame, lines=None, line_word="column", transposed=True)
     elif content.dtype.names:
-        return Table(pl.DataFrame(content), source, options=options)
+        return Table(from_records(content), source, options=options)
     else:
         turned = samples_in_columns(content.shape, source, options, count, like)
         columns = content if turned else content.T
         check_width(len(columns), source)
-        native = np.float64 if columns.dtype.kind == "f" else columns.dtype.newbyteorder("=")
-        series = map(pl.Series, positional_names(len(columns)), columns.astype(native, copy=False))
+        series = map(pl.Series.alias, map(from_vector, columns), positional_names(len(columns)))
         frame, word = pl.DataFrame(list(series)), "column" if turned else "row"
         table = Table(
             frame, source, line_word=word, named=False, transposed=turned, options=options

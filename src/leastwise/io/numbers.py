@@ -8,30 +8,44 @@ import polars as pl
 
 from leastwise.io.plan import Spelling
 from leastwise.io.table import Parsed, Table
-from leastwise.notes import Cited, Note
-from leastwise.text import quote_all
+from leastwise.io.units import CURRENCY, unit_doubt
+from leastwise.notes import Note
 
+UNCALCULATED = "#UNCALCULATED"  # What stands for a formula that was saved without its value.
 # These mean "no value" among numbers and dates, in any letter case. Among text most are levels.
 NO_VALUE = (
     *("", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "none", "nil", "missing"),
     *("-", "--", "–", "—", "?", ".", "..", "\\n"),
-    *("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
+    *("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#spill!", "#calc!"),
+    *(
+        "#field!",
+        "#blocked!",
+        "#connect!",
+        "#busy!",
+        "#unknown!",
+        "#getting_data",
+        UNCALCULATED.lower(),
+    ),
 )
-_CURRENCY = "$€£¥₹₩₽₺₪₫฿₱₴₦"
 _CURRENCY_CODES = r"USD|EUR|GBP|CHF|JPY|CAD|AUD|NZD|CNY|INR|SEK|NOK|DKK|PLN|BRL|MXN|kr\.?|Rs\.?"
+_WORD = r"(?:°|[^\W\d_])[^\s\d()+,-]{0,11}[23]?"
 _CELL = (
-    rf"^(?P<sign>[-+(]?) ?(?P<prefix>[A-Z]{{0,2}}[{_CURRENCY}]|(?:{_CURRENCY_CODES}) )? ?"
+    rf"^(?P<sign>[-+(]?) ?(?P<prefix>[A-Z]{{0,2}}[{CURRENCY}]|(?:{_CURRENCY_CODES}) )? ?"
     r"(?P<inner>[-(]?)(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?P<power>[eE][-+]?[0-9]+)?"
-    rf" ?(?P<suffix>[%{_CURRENCY}]|(?:°|[^\W\d_])[^\s\d()+,-]{{0,9}}[23]?)?(?P<close>[)-]?)$"
+    rf" ?(?P<suffix>[%{CURRENCY}]|{_WORD}(?: (?:/ )?{_WORD}){{0,2}})?(?P<close>[)-]?)$"
 )
 _NUMBER = re.compile(_CELL)
-_TYPOGRAPHY = {"−": "-", "–": "-", "’": "'"}
+# Where a pound sign is all that shows a file's code page, it may be decoded as Ł.
+_TYPOGRAPHY = {"−": "-", "–": "-", "’": "'", "Ł": "£"}
+_PLAIN = str.maketrans(_TYPOGRAPHY | {"\xa0": " ", "\u202f": " "})
 _OTHER = {".": ",", ",": "."}
 
 
 def looks_numeric(cell: str) -> bool:
-    match = _NUMBER.match(cell.replace("−", "-").replace("\xa0", " ").replace("\u202f", " "))
-    return match is not None and (not match["suffix"] or not match["suffix"].isalpha())
+    match = _NUMBER.match(cell.translate(_PLAIN))
+    return match is not None and (
+        not match["suffix"] or not match["suffix"].replace(" ", "").isalpha()
+    )
 
 
 def _valid(decimal: str) -> str:
@@ -158,9 +172,10 @@ def parse_numbers(
             )
     mark = decimal or next(iter(own), ".")
     valid = parts["point" if mark == "." else "comma"]
-    units = parts["unit"].filter(valid).unique(maintain_order=True).to_list()
-    unit = next(filter(None, units), "")
-    doubt = doubt or _unit_doubt(units, known, table.cite(cells, valid & (parts["unit"] == unit)))
+    nothing = (parts["unit"] == "") & ~digits.str.contains("[1-9]")  # A bare 0 is 0 in any unit.
+    units = parts["unit"].set(~valid | nothing.fill_null(False), None)
+    unit = next(iter(units.filter(units != "").head(1)), "")
+    doubt = doubt or unit_doubt(cells, units, table, known)
     hundredths = unit == "%" and not (known and known.beyond_one)
 
     power = pl.col("power").str.slice(1).cast(pl.Int64, strict=False).fill_null(0)
@@ -183,22 +198,8 @@ def parse_numbers(
     return Parsed(values.alias(""), spelling, doubt, remarks)
 
 
-def _unit_doubt(units: list[str], known: Spelling | None, example: Cited) -> str | None:
-    """A currency sign may be left off some cells. Any other mixture could be a change of scale."""
-    written = [unit for unit in units if unit]
-    if not written:
-        return None
-    unit = written[0]
-    money = unit[-1] in _CURRENCY
-    if len(written) > 1:
-        return f"its numbers have different units, {quote_all(written)}. Write them all in one."
-    if known is None:
-        if "" in units and not money:
-            return f"only some numbers have {unit!r}: {example}. Write them all alike."
-    elif unit != known.unit and (known.unit or not (money or unit == "%")):
-        trained = repr(known.unit) if known.unit else "no unit"
-        return f"the training table had {trained}, unlike {example}. Write bare numbers."
-    return None
+def count_units(cells: pl.Series) -> int:
+    return _split(cells)["unit"].drop_nulls().n_unique()
 
 
 def is_code(cells: pl.Series) -> bool:

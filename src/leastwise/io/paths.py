@@ -18,6 +18,18 @@ def local_path(path: object) -> Path:
     return Path(os.path.expanduser(text))
 
 
+def files_below(folder: Path) -> Iterator[Path]:
+    """Through linked folders too, each of them once."""
+    seen = set()
+    for place, folders, files in os.walk(folder, followlinks=True):
+        folders.sort()
+        if (real := os.path.realpath(place)) in seen:
+            folders.clear()
+        else:
+            seen.add(real)
+            yield from (Path(place, name) for name in files)
+
+
 def files_of(source: str | os.PathLike[str]) -> Iterator[Path | int]:
     """What a file, a folder, a glob or - stands for."""
     if source == "-":
@@ -26,4 +38,4 @@ def files_of(source: str | os.PathLike[str]) -> Iterator[Path | int]:
     path = local_path(source)
     found = [path] if os.path.exists(path) else map(Path, glob.glob(str(path), recursive=True))
     for match in found:
-        yield from match.rglob("*") if os.path.isdir(match) else [match]
+        yield from files_below(match) if os.path.isdir(match) else [match]

@@ -16,9 +16,14 @@ class Spelling(msgspec.Struct, frozen=True, omit_defaults=True):
     kind: Literal["number", "date", "text"] = "text"
     decimal: str | None = None  # None when no cell showed it
     grouped: bool = False  # the other mark separated thousands
-    unit: str = ""  # such as "$", "kg" or "%"
+    unit: str = ""  # such as "$", "kg", "%" or "m:ss"
     beyond_one: bool = False  # bare numbers exceeded 1, so a later "25%" means 25 and not 0.25
     day_first: bool | None = None
+    zone: str | None = (
+        None  # the clock that times are on: a zone, an offset, "local", or None for UTC
+    )
+    truths: tuple[str, ...] = ()  # the words for no and yes, if the column held nothing else
+    na_is_level: bool = False  # as for North America among other regions
 
 
 class Column(msgspec.Struct, frozen=True):
@@ -39,6 +44,7 @@ class ColumnPlan(msgspec.Struct, frozen=True):
     time: str | None = None
     missing: tuple[str, ...] = ()  # the user's own words for a missing value
     transposed: bool = False  # the training inputs held one sample per column
+    encoding: str | None = None  # the training file's code page, if it had one
     repeated: tuple[str, ...] = ()  # rows that agree in these are copies, or of one subject
     linked: tuple[str, ...] = ()  # rows that agree in these may share an effect
     drifts: bool = False  # the `time` was not given, but the target was found to drift along it

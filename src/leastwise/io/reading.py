@@ -8,12 +8,13 @@ import polars as pl
 
 from leastwise.errors import InputError
 from leastwise.io.cells import ColumnParser, with_columns
+from leastwise.io.column_types import as_text, is_among
 from leastwise.io.layout import HEAD_ROWS
 from leastwise.io.matrices import choose_array, oriented, positions
 from leastwise.io.names import match_names
 from leastwise.io.plan import ColumnPlan
 from leastwise.io.sources import Arrays
-from leastwise.io.table import ReadOptions, Table
+from leastwise.io.table import ReadOptions, Table, refusal
 from leastwise.io.totals import ends_in_totals, may_end_in_totals
 from leastwise.notes import Note
 from leastwise.text import quote_all
@@ -53,9 +54,8 @@ def typed_table(cells: Table, like: ColumnPlan | None) -> Table:
     table = type_columns(cells, like)
     if ends_in_totals(table, predicting=like is not None):
         table = type_columns(_without_last(cells), like)
-    for name in like.inputs if like else ():
-        if name in table.problems:
-            raise InputError(str(table.problems[name]))
+    if like and (problems := [table.problems[n] for n in like.inputs if n in table.problems]):
+        raise refusal(problems)
     return table
 
 
@@ -94,8 +94,8 @@ def without_codes(table: Table, plan: ColumnPlan) -> Table:
     for column in plan.columns:
         if column.codes and table.frame.schema.get(column.name, pl.String).is_numeric():
             values = table.frame.get_column(column.name)
-            if (coded := values.cast(pl.Float64).is_in(column.codes).fill_null(False)).any():
-                found = tuple(f"{code:.10g}" for code in values.filter(coded).unique().sort())
+            if (coded := is_among(values, column.codes)).any():
+                found = tuple(as_text(values.filter(coded).unique().sort()))
                 note = Note(CODES, column.name, codes=found, rows=table.cite(None, coded))
                 frame = table.frame.with_columns(values.set(coded, None))
                 table = replace(table, frame=frame).noting(note)

@@ -98,10 +98,16 @@ class DaskRunner(Runner):
     def _result(self, future: Any) -> Any:
         last_seen = time.monotonic()
         while True:
-            with suppress(TimeoutError):
+            try:
                 return future.result(timeout=1)
-            if future.done():  # The task's own error may be a TimeoutError too.
-                return future.result()
+            except OSError as error:  # A TimeoutError is one too.
+                if future.status == "error":
+                    raise InputError(
+                        f"A task failed on a Dask worker: {future.exception()}. Check that every "
+                        "worker sees the files, under the same paths."
+                    ) from error
+                if not isinstance(error, TimeoutError):
+                    raise
             if self.client.nthreads():
                 last_seen = time.monotonic()
             elif time.monotonic() - last_seen > IDLE_SECONDS:

@@ -1,7 +1,8 @@
 """A table that remembers where it came from, and the options for reading one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
 from typing import Literal, Self
 
 import numpy as np
@@ -11,7 +12,9 @@ from leastwise.errors import InputError
 from leastwise.io.plan import Spelling
 from leastwise.linalg.arrays import Indices, Mask
 from leastwise.notes import SHOWN_ROWS, Cited, Note
-from leastwise.text import quote
+from leastwise.text import quote, quote_all
+
+_MOST_PROBLEMS = 12
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,18 @@ class ReadOptions:
 DEFAULT_OPTIONS = ReadOptions()
 
 
+class Gaps(IntEnum):
+    """Which empty rows stay as rows of missing values."""
+
+    NONE = 0
+    INNER = 1  # Those between others, so that two files pair up.
+    ALL = 2  # Each row that is to be predicted gets a row of output.
+
+    @classmethod
+    def when(cls, predicting: bool) -> "Gaps":
+        return cls.ALL if predicting else cls.NONE
+
+
 @dataclass(frozen=True)
 class Table:
     """A frame with its origin.
@@ -79,6 +94,7 @@ class Table:
     named: bool = True  # False without a header: the columns are x1, x2, ...
     transposed: bool = False
     separator: str | None = None
+    encoding: str | None = None  # the code page that its text was taken to be in
     options: ReadOptions = DEFAULT_OPTIONS
     spellings: dict[str, Spelling] = field(default_factory=dict)
     problems: dict[str, Note] = field(default_factory=dict)
@@ -147,3 +163,13 @@ def column_of(frame: pl.DataFrame, name: str) -> pl.Series:
 def is_opaque(values: pl.Series) -> bool:
     """Whether a column holds lists, bytes or objects, which are not numbers, dates or text."""
     return values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Object)
+
+
+def refusal(problems: Sequence[Note], remedy: str = "") -> InputError:
+    """One error for all the columns that cannot be read, so that they can be mended at once."""
+    if len(problems) == 1:
+        return InputError(f"{problems[0]} {remedy}".strip())
+    listed = " ".join(f"({k}) {problem}" for k, problem in enumerate(problems[:_MOST_PROBLEMS], 1))
+    more = f" The others are {quote_all([p.column for p in problems[_MOST_PROBLEMS:]], 50)}."
+    more *= len(problems) > _MOST_PROBLEMS
+    return InputError(f"{len(problems):,} columns cannot be read. {listed}{more} {remedy}".strip())

@@ -3,8 +3,9 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+import stat
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,6 +14,7 @@ import polars as pl
 from leastwise.errors import InputError
 from leastwise.io.paths import files_of, local_path
 
+_MARKED_BYTES = 4096
 _FORMULA = r"^(?:\s*[-=+@]|[\t\r])"
 _NUMBER = r"^[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?$"
 
@@ -36,17 +38,45 @@ def atomic_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             with path.open("wb") as file:
                 yield file
             return
-        final, draft = _draft_of(path)
-        try:
-            with draft.open("xb") as file:
-                if final.exists():
-                    draft.chmod(final.stat().st_mode)
+        with _drafting(path) as (final, draft):
+            with _synced(draft) as file:
                 yield file
-                file.flush()
-                os.fsync(file.fileno())
             draft.replace(final)
-        finally:
-            draft.unlink(missing_ok=True)
+
+
+def write_together(contents: Mapping[Path, bytes]) -> None:
+    """Write files that belong together. None is replaced until all of them are on the disk."""
+    with ExitStack() as drafts:
+        ready = []
+        for path, content in contents.items():
+            drafts.enter_context(write_errors(path))
+            ready.append(drafts.enter_context(_drafting(path)))
+            with _synced(ready[-1][1]) as file:
+                file.write(content)
+        with ExitStack() as moves:  # Each runs, even if a signal interrupts another.
+            for final, draft in ready:
+                moves.callback(draft.replace, final)
+
+
+@contextmanager
+def _drafting(path: Path) -> Iterator[tuple[Path, Path]]:
+    """The real file behind a path, and an empty draft beside it that is gone afterwards."""
+    final, draft = _draft_of(path)
+    try:
+        draft.touch(exist_ok=False)
+        if final.exists():
+            draft.chmod(final.stat().st_mode | stat.S_IWUSR)
+        yield final, draft
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _synced(path: Path) -> Iterator[BinaryIO]:
+    with path.open("wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
 
 
 @contextmanager
@@ -117,6 +147,22 @@ def refuse_to_overwrite(
                     raise InputError(
                         f"{os.fspath(path)} is an input of this run. Write somewhere else."
                     )
+
+
+def refuse_foreign(path: Path, mark: str, what: str) -> None:
+    """Refuse to replace a file unless it is empty, or has our `mark` near its start."""
+    with write_errors(path):
+        if not path.exists():
+            return
+        if path.is_file():
+            with path.open("rb") as earlier:
+                if not (start := earlier.read(_MARKED_BYTES)) or mark.encode() in start:
+                    return
+        elif not path.is_dir():  # a pipe or a device
+            return
+    raise InputError(
+        f"{path} exists, and is not a leastwise {what}. Move it, or write somewhere else."
+    )
 
 
 def check_writable(folder: str | os.PathLike[str]) -> None:

@@ -1,9 +1,12 @@
 """Double-double arithmetic: each number is an unevaluated sum `high + low`, good to 32 digits."""
 
+import math
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from numba import float64
+from numba.core import config
 from numba.extending import intrinsic
 
 from leastwise.linalg.arrays import Floats, Indices, frozen
@@ -49,11 +52,21 @@ def monomial_errors(
 
 
 @intrinsic
-def _fma(context: Any, a: Any, b: Any, c: Any) -> Any:
+def _fused(context: Any, a: Any, b: Any, c: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.fma(*arguments)
 
     return float64(float64, float64, float64), generate
+
+
+def _rounded_once(a: float, b: float, c: float) -> float:
+    """`_fma` in plain Python."""
+    if not math.isfinite(a * b + c):
+        return a * b + c
+    return float(Fraction(float(a)) * Fraction(float(b)) + Fraction(float(c)))
+
+
+_fma: Any = _rounded_once if config.DISABLE_JIT else _fused
 
 
 @kernel

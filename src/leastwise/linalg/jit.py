@@ -5,11 +5,15 @@ file. Each new array layout or dtype compiles a kernel again.
 """
 
 import logging
+import pickle
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -34,12 +38,25 @@ class _Announcer(event.Listener):
 event.register("numba:compile", _Announcer())
 
 
+class _MendingCache(FunctionCache):
+    """A cache that is dropped if its files are damaged, as a full disk or a crash leaves them."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except (EOFError, pickle.UnpicklingError):
+            self.flush()
+            return None
+
+
 def _compile(function: Function, **options: Any) -> Function:
     options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # No cache folder is writable.
-        return numba.njit(**options)(function)
+    compiled: Any = numba.njit(**options)(function)
+    if compiled is function:  # NUMBA_DISABLE_JIT is set. Compiled arithmetic warns of nothing.
+        return np.errstate(all="ignore")(function)
+    with suppress(RuntimeError):  # No cache folder is writable.
+        compiled._cache = _MendingCache(function)
+    return compiled
 
 
 def kernel(function: Function) -> Function:

@@ -5,14 +5,17 @@ We use as many threads as BLAS was allowed when the work began, so `threadpool_l
 """
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ContextDecorator
-from functools import cache
+from contextlib import AbstractContextManager, ContextDecorator, nullcontext
+from contextvars import copy_context
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS before the libraries are listed)
+import threadpoolctl
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -20,45 +23,86 @@ Result = TypeVar("Result")
 
 
 @cache
-def _blas_libraries() -> list[Any]:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+def _blas_libraries(per_thread: bool) -> list[Any]:
+    """Those whose limit holds for the thread that sets it, or those with one for the process."""
+    found = ThreadpoolController().select(user_api="blas").lib_controllers
+    return [
+        library
+        for library in found
+        if per_thread
+        == (library.internal_api == "mkl" or getattr(library, "threading_layer", "") == "openmp")
+    ]
+
+
+def _set_limit(library: Any, limit: int) -> None:
+    """threadpoolctl lets only the first thread to set OpenBLAS's limit change it, until told."""
+    library.set_num_threads(limit)
+    theirs = getattr(getattr(threadpoolctl, "CONTROLLING_THREAD_OWNERSHIP", None), "count", 0)
+    if hasattr(library, "clear_controlling_thread") and theirs <= 0:
+        library.clear_controlling_thread()
+
+
+class _Hold:
+    """Some libraries at one thread. It nests, and the last caller to leave restores the limits."""
+
+    def __init__(self, per_thread: bool) -> None:
+        self.per_thread, self.holders = per_thread, 0
+        self.limits: list[int] = []
+
+    def take(self) -> None:
+        if not self.holders:
+            self.limits = [
+                library.get_num_threads() for library in _blas_libraries(self.per_thread)
+            ]
+            for library in _blas_libraries(self.per_thread):
+                _set_limit(library, 1)
+        self.holders += 1
+
+    def release(self) -> None:
+        self.holders = max(self.holders - 1, 0)
+        if not self.holders:
+            for library, limit in zip(_blas_libraries(self.per_thread), self.limits, strict=False):
+                if (
+                    limit != 1 and library.get_num_threads() == 1
+                ):  # Else other code has set it since.
+                    _set_limit(library, limit)
+
+
+class _ThreadHold(_Hold, threading.local):
+    """A hold that each thread has its own of."""
 
 
 class _SerialBlas(ContextDecorator):
-    """Holds BLAS to one thread. It nests, and the last caller to leave restores the limits."""
+    """The context in which BLAS runs on one thread."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._holders = 0
-        self._limits: list[int] = []
+        self._lock, self._shared, self._own = threading.Lock(), _Hold(False), _ThreadHold(True)
 
     def __enter__(self) -> None:
         with self._lock:
-            if not self._holders:
-                self._limits = [library.get_num_threads() for library in _blas_libraries()]
-                for library in _blas_libraries():
-                    library.set_num_threads(1)
-            self._holders += 1
+            self._shared.take()
+        self._own.take()
 
     def __exit__(self, *exception: object) -> None:
+        self._own.release()
         with self._lock:
-            self._holders = max(self._holders - 1, 0)
-            if not self._holders:
-                self._restore()
-
-    def _restore(self) -> None:
-        for library, limit in zip(_blas_libraries(), self._limits, strict=False):
-            library.set_num_threads(limit)
+            self._shared.release()
 
     def allowed_threads(self) -> int:
         with self:
-            return min(self._limits, default=os.cpu_count() or 1)
+            return min(self._shared.limits + self._own.limits, default=0) or _asked_threads()
 
     def after_fork(self) -> None:
         self._lock = threading.Lock()
-        if self._holders:
-            self._holders = 0
-            self._restore()
+        if self._shared.holders:
+            self._shared.holders = 1
+            self._shared.release()
+
+
+def _asked_threads() -> int:
+    """For a library that threadpoolctl cannot see, such as Apple's Accelerate."""
+    asked = (os.environ.get(name, "") for name in ("VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS"))
+    return next((int(n) for n in asked if n.isdecimal() and int(n)), os.cpu_count() or 1)
 
 
 serial_blas = _SerialBlas()
@@ -99,8 +143,14 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
             for _ in waiting:  # After an error or Ctrl-C, leave nothing for the other threads.
                 pass
 
+    settings = _callers_settings()
+
+    def help_with_work() -> None:
+        with serial_blas, settings():
+            work()
+
     with serial_blas:
-        helpers = [_pool().submit(work) for _ in range(threads - 1)]
+        helpers = [_pool().submit(copy_context().run, help_with_work) for _ in range(threads - 1)]
         try:
             work()
         finally:
@@ -109,6 +159,14 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
         for helper in started:
             helper.result()
     return results
+
+
+def _callers_settings() -> Callable[[], AbstractContextManager[Any]]:
+    """scikit-learn keeps its settings for each thread, and a user's transformer runs on ours."""
+    library: Any = sys.modules.get("sklearn")
+    if not hasattr(library, "config_context"):
+        return nullcontext
+    return partial(library.config_context, **library.get_config())
 
 
 def spans(length: int, size: int) -> list[slice]:

@@ -1,12 +1,15 @@
 """The winner of a comparison, as users hold it."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
+from leastwise.errors import NoteWarning
+from leastwise.inputs import caller_level
 from leastwise.io.keywords import reading_keywords
 from leastwise.io.passes import Partitioned, Progress, open_table, silent
 from leastwise.io.runners import connect
@@ -16,7 +19,10 @@ from leastwise.model.pipeline import Pipeline
 from leastwise.model.scoring import score_table
 from leastwise.model.writing import Destination, predict_table, write_predictions
 from leastwise.notes import Note
+from leastwise.text import printable
 from leastwise.uncertainty.conformal import check_level
+
+Result = TypeVar("Result")
 
 
 class Model(Pipeline, frozen=True):
@@ -41,10 +47,11 @@ class Model(Pipeline, frozen=True):
         """A row for each row of `table`: its identifiers, prediction, lower, upper and flags.
 
         `table` is a path or a frame. The keywords are `inputs`, `scheduler` and the options for
-        reading. The result is held in memory; `write_predictions` has no such limit.
+        reading. The result is held in memory; `write_predictions` has no such limit. Each note
+        that the command would print is a `NoteWarning`.
         """
         with self._opened(table, level, **reading) as opened:
-            return predict_table(self, opened, level)
+            return _warned(*predict_table(self, opened, level))
 
     def write_predictions(
         self, table: Source, path: str | os.PathLike[str] | None, level: float = 0.9, **reading: Any
@@ -63,7 +70,7 @@ class Model(Pipeline, frozen=True):
 
         The keywords are `target`, `inputs`, `target_file`, `scheduler` and the options for reading.
         """
-        return self.score(table, level, **reading)[0]
+        return _warned(*self.score(table, level, **reading))
 
     def score(
         self, table: Source, level: float, **reading: Any
@@ -92,6 +99,12 @@ class Model(Pipeline, frozen=True):
             if table.whole is not None:
                 progress("", 0, 0)
             yield table
+
+
+def _warned(result: Result, notes: list[Note]) -> Result:
+    for note in notes:
+        warnings.warn(printable(str(note)), NoteWarning, stacklevel=caller_level())
+    return result
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from leastwise.columns.encoding import Encoder
+from leastwise.columns.encoding import UNSEEN, Encoder
 from leastwise.io.table import column_of
 from leastwise.linalg.arrays import Floats
 from leastwise.maps.transform import InputTransform
@@ -82,6 +82,9 @@ class Predictor(msgspec.Struct, frozen=True):
         return int(budget / (1 + 3 * len(self.encoder.terms) + self.curve.cost()))
 
     def doubts(self, frame: pl.DataFrame) -> Iterator[Doubt]:
-        yield from self.encoder.doubts(frame)
-        many = [levels.column for levels in self.encoder.categories if levels.many]
-        yield from (doubt for doubt in self.effects.doubts(frame) if doubt[1] in many)
+        """A category with effects knows its rare levels by them."""
+        shrunken = [part.column for part in self.effects.parts]
+        doubts = self.encoder.doubts(frame)
+        yield from (doubt for doubt in doubts if doubt[0] != UNSEEN or doubt[1] not in shrunken)
+        categories = [levels.column for levels in self.encoder.categories]
+        yield from (doubt for doubt in self.effects.doubts(frame) if doubt[1] in categories)

@@ -1,6 +1,7 @@
 """A model's predictions for a table of any size, as a frame or as CSV."""
 
 import os
+import re
 import secrets
 import sys
 import tempfile
@@ -24,8 +25,12 @@ from leastwise.io.sources import Source
 from leastwise.io.table import Table
 from leastwise.model.pipeline import Pipeline
 from leastwise.notes import Note, merged
+from leastwise.text import printable
 
 _FLAGGED = "{flagged:,} of {total:,} rows have flags, and deserve less trust."
+_CONTROL = re.compile(
+    "[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+)  # Not for a terminal.
 
 
 @dataclass(frozen=True)
@@ -62,9 +67,22 @@ class _Written:
         return _Written(*counts, self.header or other.header, tuple(merged(notes)))
 
 
-def predict_table(model: Pipeline, table: Partitioned, level: float) -> pl.DataFrame:
-    frames = table.total("Predicting", partial(_predict, model, level), add, model.plan)
-    return frames[0] if len(frames) == 1 else stacked(frames)
+def predict_table(
+    model: Pipeline, table: Partitioned, level: float
+) -> tuple[pl.DataFrame, list[Note]]:
+    frames, notes = table.noted_total(
+        "Predicting", partial(_predict, model, level), add, model.plan
+    )
+    frame = frames[0] if len(frames) == 1 else stacked(frames)
+    return frame, [*notes, *_flag_notes(_flagged(frame), frame.height)]
+
+
+def _flagged(predictions: pl.DataFrame) -> int:
+    return int((predictions["flags"] != "").sum())
+
+
+def _flag_notes(flagged: int, total: int) -> list[Note]:
+    return [Note(_FLAGGED, flagged=flagged, total=total)] * bool(flagged)
 
 
 def write_predictions(
@@ -101,11 +119,12 @@ def write_predictions(
                 [total.header.encode()], *(_consumed(folder / name) for name in names)
             ):
                 if out is None:
-                    sys.stdout.write(chunk.decode())
+                    sys.stdout.write(
+                        _CONTROL.sub(lambda found: printable(found[0]), chunk.decode())
+                    )
                 else:
                     out.write(chunk)
-    doubt = Note(_FLAGGED, flagged=total.flagged, total=total.rows)
-    return [*total.notes, *[doubt] * bool(total.flagged)]
+    return [*total.notes, *_flag_notes(total.flagged, total.rows)]
 
 
 def _consumed(path: Path) -> Iterator[bytes]:
@@ -126,8 +145,11 @@ def _spool(path: Path | None) -> Iterator[Path]:
         yield Path(folder)
 
 
-def _predict(model: Pipeline, level: float, cells: Table, first: int) -> list[pl.DataFrame]:
-    return [model.predict_frame(one_table(cells, None, model.plan).table.frame, level)]
+def _predict(
+    model: Pipeline, level: float, cells: Table, first: int
+) -> tuple[list[pl.DataFrame], tuple[Note, ...]]:
+    typed = one_table(cells, None, model.plan).table
+    return [model.predict_frame(typed.frame, level)], typed.notes
 
 
 @dataclass(frozen=True)
@@ -146,14 +168,12 @@ class _Writer:
         draft = final.with_name(f".{secrets.token_hex(8)}")
         with writing.write_errors(self.shown):
             with draft.open("xb") as file:
-                for cells, _ in batches:
-                    typed = one_table(cells, None, self.model.plan).table
-                    frame = self.model.predict_frame(typed.frame, self.level)
+                for cells, first in batches:
+                    (frame,), notes = _predict(self.model, self.level, cells, first)
                     header = self.in_parts and not total.rows
                     file.write(writing.csv_text(frame, header=header).encode())
-                    flagged = int((frame["flags"] != "").sum())
                     total += _Written(
-                        frame.height, flagged, writing.csv_text(frame.clear()), typed.notes
+                        frame.height, _flagged(frame), writing.csv_text(frame.clear()), notes
                     )
                 if self.in_parts:
                     file.flush()

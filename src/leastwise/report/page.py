@@ -18,6 +18,8 @@ from leastwise.selection.outcome import Outcome
 from leastwise.text import printable
 from leastwise.version import __version__
 
+MARK = " · leastwise</title>"  # Every report has this near its start.
+
 
 def render_page(outcome: Outcome) -> str:
     """The same outcome always gives the same bytes."""

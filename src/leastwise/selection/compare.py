@@ -1,7 +1,8 @@
 """From a raw table to a chosen, calibrated model."""
 
+import dataclasses
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
@@ -27,6 +28,7 @@ from leastwise.selection.dependence import Dependence, as_identifiers, find_depe
 from leastwise.selection.giveaway import given_away
 from leastwise.selection.options import Options
 from leastwise.selection.outcome import Outcome
+from leastwise.selection.roles import CODES, IDLE, find_coded, find_idle, with_role
 from leastwise.selection.search import Search, check_searchable, run_search
 
 # Known subjects get a model of their own if it promises at most this share of the error.
@@ -37,16 +39,14 @@ def run_comparison(source: Source, options: Options, progress: Progress = silent
     with connect(options.scheduler, source) as runner:
         progress("Reading", 0, 1)
         opened = open_training(source, runner, progress, **options.location)
-        with serial_blas:
-            whole = read_training(opened, options.columns, options.seed, options.keep_extremes)
-        # A fault in the test set should show before the search, not after.
-        test = _read_test(source, whole.sample.plan, options, runner, progress)
-        check_searchable(whole)
         found: list[Note] = []
         with serial_blas, _accuracy_warnings(found):
+            check_searchable(whole := _read(opened, options))
             progress("Choosing the folds", 0, 1)
-            dependence = find_dependence(whole.sample, whole.runs, whole.rows, options)
+            whole, dependence = _examined(whole, options)
             table = whole.replanned(plan := dependence.plan)
+            # A fault in the test set should show before the search, not after.
+            test = _read_test(source, plan, options, runner, progress)
             search, known = run_search(table, dependence, options, progress), None
             if dependence.subjects and dependence.repeats:
                 labelled = as_identifiers(whole.sample.plan, dependence.repeats.counters)
@@ -76,6 +76,25 @@ def run_comparison(source: Source, options: Options, progress: Progress = silent
         notes + search.notes,
         found,
     )
+
+
+def _read(opened: Partitioned, options: Options, coded: Sequence[str] = ()) -> TrainingTable:
+    given = dataclasses.replace(options.columns, categorical=(*options.columns.categorical, *coded))
+    table = read_training(opened, given, options.seed, options.keep_extremes)
+    return table.replanned(with_role(table.sample.plan, list(coded), "category", CODES))
+
+
+def _examined(table: TrainingTable, options: Options) -> tuple[TrainingTable, Dependence]:
+    """The table with the roles that its target decides, and how its rows depend on each other."""
+
+    def settled(table: TrainingTable) -> tuple[TrainingTable, Dependence]:
+        table = table.replanned(with_role(table.sample.plan, find_idle(table), "ignored", IDLE))
+        return table, find_dependence(table.sample, table.runs, table.rows, options)
+
+    table, dependence = settled(table)
+    # On shuffled folds, a subject's age would pass for a code: it tells the subjects apart.
+    coded = find_coded(table.replanned(dependence.plan).sample)
+    return settled(_read(table.source, options, coded)) if coded else (table, dependence)
 
 
 def _linked(plan: ColumnPlan, subjects: tuple[str, ...]) -> ColumnPlan:

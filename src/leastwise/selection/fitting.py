@@ -59,7 +59,9 @@ class Encoded:
         """As a model that is kept sees them. A reference level makes no odds to the search."""
         encoded = self.on_scale(spec.log)
         if spec.is_baseline:
-            return replace(encoded, pooled=lambda log: RandomEffects())
+            encoder = self.encoder.without_levels()
+            X = encoder.transform(self.data.frame)
+            return replace(encoded, encoder=encoder, X=X, pooled=lambda log: RandomEffects())
         if spec.method.penalised or (encoder := self.encoder.with_references()) == self.encoder:
             return encoded
         X, effects = encoder.transform(self.data.frame), encoded.effects

@@ -12,6 +12,7 @@ import polars as pl
 
 from leastwise.columns.encoding import Encoder
 from leastwise.columns.labelled import Labelled
+from leastwise.columns.levels import FEW_LEVELS
 from leastwise.columns.tally import values_of
 from leastwise.features.basis import Basis
 from leastwise.features.design import Design
@@ -24,8 +25,8 @@ from leastwise.model.random_effects import Drift, LevelEffects, RandomEffects, l
 from leastwise.solvers.mixed import Factor, Smoother, agreement, backfit, solve_mixed, tuned
 
 _CURVED_MAPS, _MOST_TERMS = ("cross", "splines"), 300
-_SUPPORT = 2.5  # In standard errors: unrelated levels pass once or twice in a hundred.
-_FEWEST_LEVELS, _UNSHRUNK = 20, 1e3
+SUPPORT = 2.5  # In standard errors: unrelated levels pass once or twice in a hundred.
+_UNSHRUNK = 1e3
 _FEWEST_TIMES, _MOST_TIMES = 20, 2000
 # Timescales, as multiples of a series' span. The first is as good as a random walk.
 _WALK, _REVERTING = 30.0, (0.1, 0.03, 0.01, 0.003)
@@ -126,7 +127,7 @@ def possible_components(data: Labelled, encoder: Encoder) -> list[Component]:
             factor = Factor(empty, len(times), 1.0, times, _WALK * np.ptp(times))
             found.append(Component(quantity.column, factor, is_date=quantity.is_date))
     for levels in encoder.categories:
-        if levels.many or len(levels.pooled) > 1:
+        if levels.others:
             found.append(Component(levels.column, Factor(empty, 0), kept=levels.kept))
     if linked := data.plan.linked:
         unnamed = linked if linked[0] in data.plan.inputs else ()
@@ -161,7 +162,7 @@ def fit_pilot(
     plain, least = pilot_on("linear", screening, [], time, True)
     found, evidence = settled(plain)
     # An input that goes with the levels takes their credit, unless it is first judged within them.
-    if wide := [c for c in possible if c.names is not None and len(c.names) > _FEWEST_LEVELS]:
+    if wide := [c for c in possible if c.names is not None and len(c.names) > FEW_LEVELS]:
         free = [replace(c, factor=replace(c.factor, variance=_UNSHRUNK)) for c in wide]
         within = pilot_on("linear", screening, free, time, True)[0]
         apart = np.std(within.predict(rows.X) - plain.predict(rows.X))
@@ -239,7 +240,7 @@ def _supported(possible: list[Component], residuals: Floats, weights: Floats) ->
                 factor, gain = tuned_drift(component.factor, residuals, weights)
                 if gain < DRIFT_GAIN:
                     continue
-            elif agreement(component.factor, residuals) > _SUPPORT:
+            elif agreement(component.factor, residuals) > SUPPORT:
                 factor = tuned(component.factor, residuals, weights)[0]
             else:
                 continue

@@ -24,7 +24,7 @@ def level_spreads(predictor: Predictor, sample: Labelled, rmse: float) -> tuple[
     noise = max(rmse, 1e-9 * np.ptp(sample.y), 1e-150)
     for levels in categories:
         own = [j for j, term in enumerate(terms) if term.source == levels.column]
-        if levels.many or not own:
+        if levels.many or not own or levels.column in predictor.sources[len(terms) :]:
             spreads.append(0.0)
             continue
         neutral, slots = X.copy(), len(levels.neutral)
@@ -45,9 +45,11 @@ def growth_for_new_levels(predictor: Predictor, usual: float) -> dict[str, float
         for levels, spread in zip(predictor.encoder.categories, predictor.unseen, strict=True)
         if len(levels.neutral) >= _FEWEST_LEVELS
     }
-    many = [levels.column for levels in predictor.encoder.categories if levels.many]
+    many = [c.column for c in predictor.encoder.categories if c.many or c.column in growth]
     for part in predictor.effects.parts:
         if isinstance(part, LevelEffects) and part.column in many:
-            extra = (part.unseen - part.variances.mean()) / predictor.effects.usual
+            extra = (
+                part.unseen - part.variances[part.variances > 0].mean()
+            ) / predictor.effects.usual
             growth[part.column] = (1 + extra / (1 + usual)) ** 0.5
     return {name: float(times) for name, times in growth.items() if times > _WORTH_SAYING}

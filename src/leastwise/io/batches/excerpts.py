@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 
 import polars as pl
 
-from leastwise.io.cells import as_text
+from leastwise.io.column_types import as_text
 from leastwise.io.table import Excerpt, Table
 from leastwise.linalg.arrays import Indices
 

@@ -1,16 +1,13 @@
 """From a file, a glob, a folder or a frame to its partitions."""
 
-import glob
 import io
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import polars as pl
 
@@ -18,16 +15,15 @@ from leastwise.errors import InputError
 from leastwise.io.batches import partitions
 from leastwise.io.batches.partitions import DaskPiece, Held, Partition, Query, Slice, WholeFile
 from leastwise.io.batches.text import TextFile, TextStream, chain_ranges, count_range, unpacked
+from leastwise.io.failures import format_errors
+from leastwise.io.folders import find_files, folder_columns
 from leastwise.io.paths import local_path
 from leastwise.io.plan import ColumnPlan
-from leastwise.io.sources import BINARY, Source, format_errors, is_columnar, scan_columnar
+from leastwise.io.sources import BINARY, Source, is_columnar, scan_columnar
 from leastwise.io.table import ReadOptions, Table
-from leastwise.text import quote
 
 Mapper = Callable[..., Iterable[Any]]
 """Like `map`, but perhaps on other threads or machines. It can first compute Dask objects."""
-
-_NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 
 
 def open_partitions(
@@ -55,45 +51,13 @@ def open_partitions(
         parts = content if isinstance(content, list) else list(islice(counts, len(own)))
         if isinstance(content, TextFile) and content.start is not None:
             parts = list(chain_ranges(content, parts))
-        constants = _folder_columns(path, source)
+        constants = folder_columns(path, source)
         found += [replace(part, constants=constants) for part in parts]
     return found
 
 
 def held_partitions(table: Table) -> list[Partition]:
     return [Held(table=piece, rows=piece.frame.height) for piece in partitions.pieces(table)]
-
-
-def find_files(source: str | os.PathLike[str]) -> list[Path]:
-    """In natural order, part-2 before part-10, without hidden files and those such as _SUCCESS."""
-    path = local_path(source)
-    if path.is_file():
-        return [path]
-    files = set()
-    for top in [path] if path.is_dir() else map(Path, glob.glob(str(path), recursive=True)):
-        for file in top.rglob("*") if top.is_dir() else [top]:
-            names = file.relative_to(top).parts or [top.name]
-            if file.is_file() and not any(re.match(r"\.|_(?!.*=)", name) for name in names):
-                files.add(file)
-    if not files:
-        raise InputError(
-            f"There is no file in or matching {quote(os.fspath(source))}. Check the path."
-        )
-
-    def natural(file: Path) -> list[Any]:
-        parts = re.split("([0-9]+)", str(file))
-        return [[int(part) if k % 2 else part for k, part in enumerate(parts)], str(file)]
-
-    return sorted(files, key=natural)
-
-
-def _folder_columns(file: Path, source: str | os.PathLike[str]) -> dict[str, str | None]:
-    """The name=value folders between the source and one of its files."""
-    given = local_path(source)
-    fixed = next((k for k, p in enumerate(given.parts) if re.search(r"[*?[]", p)), None)
-    below = file.parts[len(given.parts) if given.exists() else fixed : -1]
-    pairs = [folder.partition("=") for folder in below if "=" in folder[1:]]
-    return {name: None if value == _NULL_FOLDER else unquote(value) for name, _, value in pairs}
 
 
 def _open_file(

@@ -11,11 +11,12 @@ import numpy as np
 import polars as pl
 
 from leastwise.errors import InputError
+from leastwise.io.failures import format_errors
 from leastwise.io.frames import from_frame
 from leastwise.io.plan import ColumnPlan
 from leastwise.io.reading import input_cells, without_totals
-from leastwise.io.sources import format_errors, open_source, scan_columnar
-from leastwise.io.table import ReadOptions, Table
+from leastwise.io.sources import open_source, scan_columnar
+from leastwise.io.table import Gaps, ReadOptions, Table
 from leastwise.linalg.threads import spans
 
 BATCH_CELLS = 1 << 22
@@ -83,7 +84,9 @@ class WholeFile(Partition):
     at_once = 1
 
     def _read(self, like: ColumnPlan | None) -> Iterator[Table]:
-        content = open_source(self.path, self.options, self.model, self.model is not None)
+        content = open_source(
+            self.path, self.options, self.model, Gaps.when(self.model is not None)
+        )
         cells = input_cells(content, None, self.options, None, self.model)
         cells = replace(cells, source=self.name)
         if cells.frame.height:

@@ -22,11 +22,13 @@ from numpy.typing import NDArray
 from leastwise.errors import InputError
 from leastwise.io.batches.partitions import Partition, changed, marking_last
 from leastwise.io.cells import ColumnParser
-from leastwise.io.delimited import SMALL_FILE, Dialect, read_block, sniff
+from leastwise.io.delimited import SMALL_FILE, read_block, sniff
+from leastwise.io.failures import file_errors, format_errors
 from leastwise.io.plan import ColumnPlan
 from leastwise.io.reading import without_totals
-from leastwise.io.sources import ZIP, file_errors, unpacker, zip_members
-from leastwise.io.table import ReadOptions, Table
+from leastwise.io.regular import Dialect
+from leastwise.io.sources import ZIP, unpacker, zip_members
+from leastwise.io.table import Gaps, ReadOptions, Table
 from leastwise.linalg.arrays import Indices, Mask
 from leastwise.linalg.jit import kernel
 
@@ -48,7 +50,8 @@ def unpacked(path: Path, name: str) -> Iterator[IO[bytes]]:
         elif magic.startswith(ZIP):
             archive = stack.enter_context(zipfile.ZipFile(file))
             if len(members := zip_members(archive)) == 1:
-                file = stack.enter_context(archive.open(members[0]))
+                with format_errors(name, "a zip archive"):
+                    file = stack.enter_context(archive.open(members[0]))
             else:
                 file.seek(0)
         yield file
@@ -76,13 +79,13 @@ class TextFile:
                 head += file.readline()
             elif file.read(1):  # Cut after a line's end, in UTF-16 and UTF-32 too.
                 head = head[: max(head.rfind(b"\n"), head.rfind(b"\r")) // 4 * 4]
-            dialect, encoding = sniff(head, name, options, model)
-            recode = old_ends or encoding.lower().replace("-", "_") not in ("utf_8", "utf8")
+            dialect, text = sniff(head, name, options, model)
+            recode = old_ends or not text.is_utf8
             start = None
             if isinstance(file, io.BufferedReader) and not recode:
                 start = sum(map(len, head.splitlines(True)[: dialect.layout.first_line - 1]))
             size = path.stat().st_size
-        return cls(path, size, dialect, encoding if recode else None, start, model is not None)
+        return cls(path, size, dialect, text.encoding if recode else None, start, model is not None)
 
     @property
     def name(self) -> str:
@@ -144,7 +147,7 @@ class TextFile:
                 ) from error
 
     def table(self, line: int, data: bytes, like: ColumnPlan | None, final: bool) -> Table:
-        table = read_block(data, line, self.dialect, like, self.predicting, final)
+        table = read_block(data, line, self.dialect, like, Gaps.when(self.predicting), final)
         if not final or table.frame.is_empty():
             return table
         whole = line == self.dialect.layout.first_line
@@ -155,7 +158,7 @@ class TextFile:
         """Each column's sum, without the last row. Only a suspect last row calls for it."""
         sums: dict[str, float] = {}
         for (line, data), final in marking_last(self.blocks()):
-            table = read_block(data, line, self.dialect, None, False, final)
+            table = read_block(data, line, self.dialect, None, Gaps.NONE, final)
             parser = ColumnParser(replace(table, frame=table.frame.head(-1)) if final else table)
             for name in table.frame.columns:
                 values = parser.infer(name).values

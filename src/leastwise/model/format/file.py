@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,14 +14,14 @@ import polars as pl
 from leastwise.errors import InputError
 from leastwise.features.basis import Basis
 from leastwise.io.paths import local_path
-from leastwise.io.writing import write_atomically, write_errors
+from leastwise.io.writing import refuse_foreign, write_atomically
 from leastwise.maps import MAPS, map_named
 from leastwise.methods import METHODS, method_named
 from leastwise.methods.curve import Curve
 from leastwise.model.format import v1, v2
 from leastwise.model.format.schema import Plain, check
 from leastwise.model.pipeline import Pipeline
-from leastwise.notes import Note
+from leastwise.notes import Cited, Note
 from leastwise.text import quote
 from leastwise.version import __version__
 
@@ -45,19 +46,18 @@ class _File(_Header):
 
 
 def write_model(model: Pipeline, path: str | os.PathLike[str]) -> None:
-    path = model_path(path)
-    with write_errors(path):
-        # A model does not know its training files, but no table is JSON.
-        if path.is_file() and path.suffix != ".json":
-            with path.open("rb") as earlier:
-                start = earlier.read(200)
-            if start and FORMAT.encode() not in start:
-                raise InputError(f"{path} exists, and is not a model. Save under another name.")
+    # A model does not know its training files, but no table is JSON.
+    if (file := model_path(path)).suffix != ".json" or os.path.isdir(local_path(path)):
+        refuse_foreign(file, FORMAT, "model")
+    write_atomically(file, model_bytes(model))
+
+
+def model_bytes(model: Pipeline) -> bytes:
     plain = msgspec.to_builtins(model, enc_hook=_plain)
     check(plain, VERSIONS[-1].MODEL, VERSIONS[-1].PARTS)
     body = msgspec.json.encode(plain)
     file = _File(FORMAT, FORMAT_VERSION, __version__, _checksum(body), msgspec.Raw(body))
-    write_atomically(path, msgspec.json.encode(file) + b"\n")
+    return msgspec.json.encode(file) + b"\n"
 
 
 def model_path(path: str | os.PathLike[str]) -> Path:
@@ -134,7 +134,10 @@ def _live(plain: Plain, kind: type[Stored]) -> Stored:
 def _plain(value: Any) -> Any:
     if isinstance(value, pl.Series):
         return value.to_list()
-    return str(value) if isinstance(value, Note) else value.tolist()
+    if isinstance(value, Note):  # A column's reason may cite cells, which the model does not need.
+        cited = {k: replace(v, cells=()) for k, v in value.values.items() if isinstance(v, Cited)}
+        return str(value.with_values(**cited))
+    return value.tolist()
 
 
 def _live_value(kind: type, value: Any) -> Any:

@@ -5,13 +5,18 @@ import numpy as np
 from leastwise.model.format import v1
 from leastwise.model.format.schema import Array, Part, Plain, list_of, record
 
-COLUMNS = list_of(record(name=str, role=str, reason=str, spelling=v1.SPELLING, codes=Array))
-PLAN = record(v1.PLAN, columns=COLUMNS, repeated=list[str], linked=list[str], drifts=bool)
+SPELLING = record(
+    v1.SPELLING, zone=(str | None, None), truths=(list[str], []), na_is_level=(bool, False)
+)
+COLUMNS = list_of(record(name=str, role=str, reason=str, spelling=SPELLING, codes=Array))
+PLAN = record(
+    v1.PLAN, columns=COLUMNS, encoding=str | None, repeated=list[str], linked=list[str], drifts=bool
+)
 LEVELS = record(column=str, kept=list[str], pooled=list[str], neutral=Array)
 ENCODER = record(
     v1.ENCODER,
     cycles=list_of(record(column=str, yearly=bool, daily=bool, weekdays=Array, reference=bool)),
-    categories=list_of(record(LEVELS, reference=bool, many=bool)),
+    categories=list_of(record(LEVELS, others=bool, reference=bool, many=bool)),
     margin=float,
 )
 BOUNDS = record(floor=float | None, firm=bool, cap=float | None)
@@ -54,7 +59,12 @@ def upgrade(model: Plain) -> Plain:
     encoder = old["encoder"] | {"margin": 0.1}
     encoder["cycles"] = [cycle | {"reference": False} for cycle in encoder["cycles"]]
     encoder["categories"] = [
-        levels | {"reference": len(levels["neutral"]) <= 2, "many": False}
+        levels
+        | {
+            "others": bool(levels["pooled"]),
+            "reference": len(levels["neutral"]) <= 2,
+            "many": False,
+        }
         for levels in encoder["categories"]
     ]
     box = {"low": guard["low"], "high": guard["high"], "inward": [0.1] * len(guard["low"])}
@@ -69,7 +79,7 @@ def upgrade(model: Plain) -> Plain:
         "leverage": old["reach"],
         "unseen": [],
     }
-    plan = model["plan"] | {"repeated": [], "linked": [], "drifts": False}
+    plan = model["plan"] | {"encoding": None, "repeated": [], "linked": [], "drifts": False}
     plan["columns"] = [column | {"codes": []} for column in plan["columns"]]
     parts = {"plan": plan, "predictor": predictor, "calibration": calibration}
     return model | parts | {"hedges": False, "known": None}

@@ -6,7 +6,7 @@ import polars as pl
 from leastwise import metrics
 from leastwise.diagnostics.held_out import coverage, cross_fitted, is_exact, worst_rows
 from leastwise.diagnostics.shared import running_mean, spaced
-from leastwise.io.cells import as_text
+from leastwise.io.column_types import as_text
 from leastwise.io.table import column_of
 from leastwise.report import scales
 from leastwise.report.blocks import Aside, Bar, Block, Cell, Gallery, Heading, Section, TableBlock
