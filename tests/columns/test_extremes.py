@@ -7,6 +7,8 @@ import pytest
 import leastwise as lw
 from benchmarks.situations import frame, heavy_tailed
 from benchmarks.untidy import loses_rows
+from leastwise.experiments.tables import set_up
+from leastwise.selection.options import Options
 
 QUICK = {"methods": "least-squares", "features": "linear", "log_target": False, "folds": 3}
 
@@ -37,6 +39,8 @@ SCALE, AGES = list(range(1, 6)) * 30, list(range(18, 90)) * 2
         ([*np.linspace(990, 1030, 150), *[0.0] * 9], (0,)),
         (AGES + [99] * 5, ()),
         ([1, 3, 9] * 40, ()),
+        ([4.99, 9.99, 14.99, 19.99, 29.99, 99.99] * 20, ()),
+        ([-80, 4, 25, 37] * 30, ()),
         ([0, 1, 2, 5, 100] * 20, ()),
         ([-1, 0, 1, 2] * 30, ()),
         ([*range(40)] * 3 + [-1] * 3, ()),
@@ -46,6 +50,22 @@ SCALE, AGES = list(range(1, 6)) * 30, list(range(18, 90)) * 2
 )
 def test_a_code_is_told_from_a_value(values, codes):
     assert codes_of(pl.Series(values, dtype=pl.Float64)) == codes
+
+
+def test_real_targets_that_look_like_codes_are_kept():
+    X, y = plain(600)
+    prices = np.resize([199.0, 249, 299, 349, 399, 499, 999], 600)
+    stakes = np.where(X[:, 0] > 20, 5 * y - 150, -100).clip(-100, 200)
+    stakes[stakes > -100] = np.maximum(stakes[stakes > -100], 50)
+    for target in prices, stakes, np.where(X[:, 0] > 25, 10_000, y):
+        assert not loses_rows(frame(X, target))
+
+
+def test_an_experiment_reads_codes_as_a_comparison_does():
+    X, y = plain()
+    y[:9] = -999
+    setup = set_up(frame(X, y), Options(target="y"))
+    assert (len(setup.y), "-999" in str(setup.notes[0])) == (291, True)
 
 
 def test_a_code_is_missing_in_later_files_and_in_columns_that_lacked_it(tmp_path):

@@ -96,6 +96,7 @@ def test_numbers_in_another_form_stop_the_fit_and_are_named(form):
     [
         lambda k, n: f"555-{n:04}",
         lambda k, n: f"INV{k}",
+        lambda k, n: f"2024/{k + 100 * (k > 12)}-{k}",
         lambda k, n: f"10.0.{n % 255}.{k}",
         lambda k, n: f"{n} {['High', 'Mill', 'Park', 'Elm', 'Oak', 'New', 'Old'][k % 7]} Road",
     ],
@@ -103,6 +104,15 @@ def test_numbers_in_another_form_stop_the_fit_and_are_named(form):
 def test_keys_and_addresses_do_not(form):
     result = fitted([form(k, n) for k, n in enumerate(AMOUNTS)], np.arange(200) + NOISE)
     assert result.columns["role"][0] == "identifier"
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [["2. Middle Atlantic"], ["1. Industrial", "2. Information"], ["1 Bed Flat", "2 Bed House"]],
+)
+def test_numbered_labels_are_text(read, levels):
+    table = read(column(*levels * 9))
+    assert (table.frame["v"].to_list(), table.notes) == (levels * 9, ())
 
 
 def test_every_bad_column_is_in_one_error(read):

@@ -57,6 +57,45 @@ def test_both_errors_are_stated_and_each_row_gets_its_own_model(tmp_path):
     assert (keyless["upper"] - keyless["lower"]).min() > 2 * widths[3:6].max()
 
 
+@pytest.mark.parametrize("rows", [3, 4, 5, 7, 8])
+def test_the_folds_and_the_final_fit_encode_levels_alike(rows):
+    random, levels = np.random.default_rng(rows), np.arange(120).repeat(rows)
+    effects, noise = random.normal(0, 3, 120), random.normal(size=(3, len(levels)))
+    table, fresh = (frame(noise[:1].T, effects[levels] + own, store=levels) for own in noise[1:])
+    result = lw.compare(table, "y", test=fresh, **QUICK)
+    assert result.best.promised_rmse == pytest.approx(result.test["rmse"], rel=0.12)
+    assert result.test["rmse"] < 1.1 * (1 + 1 / rows) ** 0.5
+
+
+@pytest.mark.parametrize("count", [200, 1500])
+def test_whole_attributes_that_subjects_may_share_are_not_taken_for_known_ones(count):
+    random = np.random.default_rng(1)
+
+    def visits(count):
+        who = np.arange(count).repeat(5)
+        own = np.c_[
+            random.integers(20, 80, count), random.normal(170, 9, count).round(int(count > 200))
+        ]
+        X = np.c_[own[who], random.normal(size=len(who))]
+        return frame(X, 4 * random.normal(size=count)[who] + X[:, 2] + random.normal(size=len(who)))
+
+    result = lw.compare(
+        visits(count).sample(fraction=1, shuffle=True, seed=0), "y", test=visits(1000), **QUICK
+    )
+    assert set(result.columns["role"]) == {"number", "target"}
+    assert result.best.promised_rmse == pytest.approx(result.test["rmse"], rel=0.12)
+    assert 0.86 < result.test["coverage"] < 0.94
+
+
+def test_a_row_without_its_key_is_a_new_subjects():
+    draw = drawn(subjects, key="patient")
+    blank = pl.when(pl.int_range(pl.len()) % 6 > 0).then("patient")
+    result = lw.compare(draw.table.with_columns(blank), "y", **QUICK)
+    assert result.validation["scheme"] == "grouped"
+    keyless = draw.fresh.with_columns(patient=pl.lit(None, pl.String))
+    assert result.best.evaluate(keyless) == result.best.evaluate(draw.fresh)
+
+
 def test_an_option_overrules_what_was_found():
     for situation in copies, subjects, random_walk:
         result = lw.compare(drawn(situation).table, "y", validation="shuffled", **QUICK)

@@ -9,7 +9,17 @@ from typing import Annotated, Any
 
 import typer
 
-from leastwise.cli.flags import COLUMNS, READING, TARGET, Data, Json, flag, print_json, with_flags
+from leastwise.cli.flags import (
+    COLUMNS,
+    EXTREMES,
+    READING,
+    TARGET,
+    Data,
+    Json,
+    flag,
+    print_json,
+    with_flags,
+)
 from leastwise.errors import InputError
 
 _NO_GLYPHS = (
@@ -43,7 +53,7 @@ _FLAGS = {
 }
 
 
-@with_flags(TARGET, _FLAGS, COLUMNS, READING)
+@with_flags(TARGET, _FLAGS, EXTREMES, COLUMNS, READING)
 def experiment(
     kind: Annotated[Kind, typer.Argument(metavar="KIND", help="The experiment.")],
     data: Data,

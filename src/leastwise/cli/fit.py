@@ -25,9 +25,6 @@ _SEARCH = {
     "log_target": flags.flag(
         bool, None, "Always, or never, model the target's log.", "--log-target/--no-log-target"
     ),
-    "keep_extremes": flags.flag(
-        bool, None, "Fit wild values, and codes such as -999, as they are.", "--keep-extremes"
-    ),
     "penalty": flags.flag(float, "X", "Fix the penalty of each method that has one."),
     "bandwidth": flags.flag(float, "X", "Fix the local bandwidth, in standard deviations."),
     "prior_variance": flags.flag(float, "X", "Fix the Bayesian prior variance."),
@@ -44,7 +41,9 @@ _SEARCH = {
 }
 
 
-@flags.with_flags(flags.TARGET, _TEST, _SEARCH, flags.COLUMNS, flags.READING, flags.CLUSTER)
+@flags.with_flags(
+    flags.TARGET, _TEST, _SEARCH, flags.EXTREMES, flags.COLUMNS, flags.READING, flags.CLUSTER
+)
 def fit(
     data: Data,
     out: Annotated[

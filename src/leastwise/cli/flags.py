@@ -43,6 +43,11 @@ TARGET = {
     "target_file": flag(str, "FILE", "A separate file that holds the target."),
     **INPUTS,
 }
+EXTREMES = {
+    "keep_extremes": flag(
+        bool, None, "Fit wild values, and codes such as -999, as they are.", "--keep-extremes"
+    ),
+}
 COLUMNS = {
     "time": flag(str, "COL", "Validate forward along this column of dates or numbers."),
     "group": flag(str, "COL", "Keep rows with the same value here in the same fold."),

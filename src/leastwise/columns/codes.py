@@ -19,12 +19,13 @@ from leastwise.linalg.arrays import Floats
 # Such as 9, 98, 777, 9999.9, −1, −200, and the ends of 8-, 16- and 32-bit integers.
 _CUSTOMARY = re.compile(
     r"-?(9+(\.9+)?|9+[5-8]|77+|88+|6666*|1111+|255|3276[78]|65535|214748364[78]|\d(\.\d{1,5})?e\+[23]\d)"
-    r"|-[1-9]0*"
+    r"|-[1-9](00+)?"
 )
 _MOST_AT_AN_END = 4  # Surveys tell "refused" from "does not know".
 _CONTINUOUS = 20  # So many distinct values are not the levels of a design.
 # The gap to the other values, in their ranges: for a customary code, and for any other number.
 _NEAR, _FAR = 0.95, 10.0
+_COMMON, _CLEAR = 0.3, 3.0  # A round number in such a share of the targets must lie this far out.
 
 
 def find_codes(data: Labelled) -> dict[str, tuple[float, ...]]:
@@ -74,9 +75,13 @@ def _is_code(value: float, count: int, rest: Floats, counts: np.ndarray, is_targ
     if distance < _NEAR and not wrong_sign:
         return False
     if not _is_customary(value):
-        # Zero is an amount like any other, unless an input such as a year never comes near it.
-        far = distance > _FAR and not (is_target and value == 0)
+        # An input loses nothing by a wrong guess, as it gains an indicator. A target loses rows.
+        far = distance > _FAR and not is_target
         return far and len(rest) >= _CONTINUOUS and count >= 3 * np.median(counts)
+    priced = value > 0 and np.mean([f"{other:.12g}".endswith("9") for other in rest[-20:]]) > 0.6
+    common = is_target and count > _COMMON * counts.sum() and distance < _CLEAR
+    if priced or (common and not f"{abs(value):g}".startswith("99")):
+        return False  # The dearest in a list of prices, or a lost stake.
     step = np.diff(rest).max()
     if wrong_sign and rest[0] - value > 3 * np.median(np.diff(rest)) and count > 1:
         return len(rest) >= _CONTINUOUS or distance >= _NEAR

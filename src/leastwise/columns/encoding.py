@@ -59,17 +59,32 @@ class Encoder(msgspec.Struct, frozen=True):
     margin: float = _RANGE_MARGIN
 
     @classmethod
-    def fit(cls, frame: pl.DataFrame, plan: ColumnPlan, weights: Floats | None = None) -> "Encoder":
-        """Learn medians, ranges, levels and cycles. A row of weight zero affects nothing."""
+    def fit(
+        cls,
+        frame: pl.DataFrame,
+        plan: ColumnPlan,
+        weights: Floats | None = None,
+        whole: "Encoder | None" = None,
+    ) -> "Encoder":
+        """Learn medians, ranges, levels and cycles. A row of weight zero affects nothing.
+
+        A fold takes from the `whole` table which levels have indicators. With its fewer rows it
+        might decide otherwise, and then tune another model than the one that is kept.
+        """
         if weights is not None and not weights.all():
             frame, weights = frame.filter(pl.Series(weights > 0)), weights[weights > 0]
         if not frame.height:
             raise InputError("There are no rows to learn from.")
-        return cls.from_tally(Tally.of(frame, plan, weights), plan, frame, weights)
+        return cls.from_tally(Tally.of(frame, plan, weights), plan, frame, weights, whole)
 
     @classmethod
     def from_tally(
-        cls, tally: Tally, plan: ColumnPlan, sample: pl.DataFrame, weights: Floats | None
+        cls,
+        tally: Tally,
+        plan: ColumnPlan,
+        sample: pl.DataFrame,
+        weights: Floats | None,
+        whole: "Encoder | None" = None,
     ) -> "Encoder":
         """The medians come from the weighted `sample`, and all else from the tallied rows."""
         terms, cycles = [], []
@@ -97,10 +112,14 @@ class Encoder(msgspec.Struct, frozen=True):
             names = [quantities[member].column for member in members]
             label = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
             terms.append(Term(f"{label} missing", names[0], "indicator"))
-        categories = []
+        categories, settled = [], {c.column: c for c in whole.categories} if whole else {}
         for name in plan.names("category"):
             counts = tally.levels[name]
-            few = counts and Levels.fit(name, counts)
+            few = (
+                settled[name].among(counts)
+                if name in settled
+                else counts and Levels.fit(name, counts)
+            )
             categories.append(few or Levels.of_many(name, column_of(sample, name)))
         if not terms and not any(levels.names() for levels in categories):
             # A model of nothing but the effects of levels still needs a term to be fitted on.

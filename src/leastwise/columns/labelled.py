@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from leastwise.columns.encoding import Encoder
 from leastwise.columns.fingerprints import fingerprints
 from leastwise.columns.roles import no_targets, no_weights, planned_frame
 from leastwise.columns.tally import values_of
@@ -31,13 +32,16 @@ class Labelled:
     y: Floats
     weights: Floats | None
     places: Indices  # Each row's position in the table as it was read.
+    encoder: Encoder | None = None  # That of the whole table, where these rows are to be folded.
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, rows: Indices | slice) -> "Labelled":
         weights = None if self.weights is None else self.weights[rows]
-        return Labelled(self.plan, self.frame[rows], self.y[rows], weights, self.places[rows])
+        return Labelled(
+            self.plan, self.frame[rows], self.y[rows], weights, self.places[rows], self.encoder
+        )
 
     def without(self, places: Indices | None) -> "Labelled":
         if places is None or not (dropped := np.isin(self.places, places)).any():
@@ -72,7 +76,14 @@ class Labelled:
 
     def fingerprints(self) -> Indices:
         """A number for each row's group that is the same in every batch."""
-        return fingerprints(self.frame, self.plan.grouping, self.plan)
+        return self.keyed_by(self.plan.grouping)
+
+    def keyed_by(self, columns: Sequence[str]) -> Indices:
+        """The rows' fingerprints. One that lacks its only key is alone, with a negative number."""
+        found = fingerprints(self.frame, columns, self.plan)
+        if len(columns) == 1 and (keys := column_of(self.frame, columns[0])).has_nulls():
+            return np.where(keys.is_null().to_numpy(), -1 - self.places, found)
+        return found
 
     def groups(self) -> Indices | None:
         """Each row's group as a rank from 0, or None where the rows are independent."""

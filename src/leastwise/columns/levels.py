@@ -15,6 +15,7 @@ _MISSING = ""  # no cell is empty text once it has been read, so this can stand 
 # A category has many levels past the first of these, or past the second if the rare ones hold the
 # given share of its rows. Only a level with a large share then has an indicator, for its slopes.
 _MOST_INDICATORS, FEW_LEVELS, RARE_SHARE, _LARGE_SHARE = 200, 20, 0.1, 0.05
+_AMPLE_ROWS = 7  # With fewer to a level on average, it has many too.
 MOST_TALLIED = 10_000
 _DIGITS = re.compile(r"0*([0-9]+)(?:\.0*)?")
 
@@ -101,21 +102,32 @@ class Levels(msgspec.Struct, frozen=True):
         ranked = sorted(rows, key=lambda level: (-rows[level], level))
         count = sum(rows[level] >= enough for level in ranked)
         rare = sum(rows[level] for level in ranked[count:]) / sum(rows.values())
-        if len(ranked) > (FEW_LEVELS if rare > RARE_SHARE else _MOST_INDICATORS):
+        thin = rare > RARE_SHARE or sum(rows.values()) < _AMPLE_ROWS * len(ranked)
+        if len(ranked) > (FEW_LEVELS if thin else _MOST_INDICATORS):
             return None
-        count += (
-            count == len(ranked) - 1 and rows[ranked[-1]] > 1
-        )  # A pool of one level is that level.
-        kept = tuple(sorted(ranked[:count]))
-        if count < len(ranked) and (
-            count < 2 or sum(rows[level] for level in ranked[count:]) >= enough
-        ):
-            # Of two indicators, the first repeats the second.
-            return cls(column, kept, (), (0.0,) * count + (1.0,), True, count < 2)
+        if count == len(ranked) - 1 and rows[ranked[-1]] > 1:
+            count += 1  # A pool of one level is that level.
+        pooled = sum(rows[level] for level in ranked[count:])
+        has_pool = pooled >= enough or (pooled > 0 and count < 2)
+        return cls._of(column, tuple(sorted(ranked[:count])), has_pool, counts)
+
+    def among(self, counts: LevelCounts | None) -> "Levels":
+        """For some of the rows that it was fitted on. A level that they lack is unseen to them."""
+        if self.many or counts is None:
+            return self
+        kept = tuple(level for level in self.kept if level in counts)
+        return self._of(self.column, kept, self.others or not kept, counts)
+
+    @classmethod
+    def _of(cls, column: str, kept: tuple[str, ...], others: bool, counts: LevelCounts) -> "Levels":
+        count = len(kept)
+        reference = count + others <= 2  # Of two indicators, the first repeats the second.
+        if others:
+            return cls(column, kept, (), (0.0,) * count + (1.0,), True, reference)
         levels = sorted(counts)
         slots = cls(column, kept, (), (), False, False)._slots_of(levels)
         shares = np.bincount(slots + 1, [counts[level][1] for level in levels], count + 1)[1:]
-        return cls(column, kept, (), tuple((shares / shares.sum()).tolist()), False, count <= 2)
+        return cls(column, kept, (), tuple((shares / shares.sum()).tolist()), False, reference)
 
     def unnamed(self) -> "Levels":
         """For a model in which the category plays no part."""

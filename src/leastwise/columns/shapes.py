@@ -22,7 +22,7 @@ _SHAPED = "it holds numbers in a form that cannot be read: {rows}. Write each as
 def lost_numbers(table: Table, name: str, target: pl.Series | None) -> Note | None:
     """The problem with a column of text, if it is mostly digits in one shape.
 
-    Keys are too, such as 555-0134 or P0012, so those count only if they bear on the target.
+    Keys such as 555-0134, 2024/17 or P0012 are too, and count only if they bear on the target.
     """
     values = column_of(table.frame, name)
     if values.dtype != pl.String:
@@ -53,7 +53,8 @@ def lost_numbers(table: Table, name: str, target: pl.Series | None) -> Note | No
     if cells.str.contains(r"^\d+$").all() or usual.startswith("9.9"):  # Codes, versions, addresses.
         return None
     worded = bool(pl.Series([usual]).str.contains(r"^\p{L}").item())
-    if worded or one_width:
+    serial = cells.str.contains(r"^[-\d/() +]+$").all() and len(counts) > 0.95 * values.count()
+    if worded or one_width or serial:
         leading = (
             every.str.extract(f"({_NUMBER})").str.replace(",", ".").cast(pl.Float64, strict=False)
         )

@@ -54,6 +54,9 @@ class TrainingTable:
     notes: list[Note]
     aside: Indices = field(default_factory=lambda: np.empty(0, np.intp))
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "sample", replace(self.sample, encoder=self.encoder))
+
     @property
     def in_memory(self) -> bool:
         return len(self.at_hand) == self.rows

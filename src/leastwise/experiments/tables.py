@@ -11,8 +11,9 @@ from sklearn.pipeline import Pipeline
 
 from leastwise.columns.encoding import Encoder
 from leastwise.columns.labelled import in_time_order
-from leastwise.columns.training_table import read_labelled
+from leastwise.columns.training_table import read_training
 from leastwise.io.dataset import load_dataset
+from leastwise.io.passes import Partitioned
 from leastwise.io.plan import ColumnPlan
 from leastwise.io.sources import Source
 from leastwise.linalg.arrays import Floats
@@ -57,7 +58,10 @@ class Setup:
 def set_up(source: Source, options: Options) -> Setup:
     """The methods on linear features, with the folds that a comparison would use."""
     dataset = load_dataset(source, **options.location)
-    runs, notes = read_labelled(dataset.table, dataset.target, options.columns)
+    table = read_training(
+        Partitioned.holding(dataset), options.columns, options.seed, options.keep_extremes
+    )
+    runs, notes = table.at_hand, table.notes
     data, plan = runs.thinned(MOST_ROWS, options.seed), runs.plan
     if len(data) < len(runs):
         kind = "Used a random sample of {most:,} rows, as an experiment fits many times."

@@ -287,7 +287,8 @@ def _as_truths(cells: pl.Series) -> pl.Series:
 
 def _are_labels(cells: pl.Series, parsed: Parsed) -> bool:
     """Whether letters after digits name things, as in 1Story or 14C, and are not a unit."""
-    if parsed.doubt and count_units(cells) > _FEW_UNITS:
+    numbered = 2 * cells.str.contains(r"^\d+\. \D").sum() > len(cells)  # As in "2. Married".
+    if numbered or (parsed.doubt and count_units(cells) > _FEW_UNITS):
         return True
     lettered = cells.str.contains(r"\d ?\p{L}+$") & ~cells.str.contains(r"\p{Sc}")
     if 2 * lettered.sum() <= len(cells):  # "2 Bed Flat" beside "1 Bed House" is a kind of thing.

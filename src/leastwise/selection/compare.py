@@ -48,7 +48,7 @@ def run_comparison(source: Source, options: Options, progress: Progress = silent
             # A fault in the test set should show before the search, not after.
             test = _read_test(source, plan, options, runner, progress)
             search, known = run_search(table, dependence, options, progress), None
-            if dependence.subjects and dependence.repeats:
+            if dependence.subjects and dependence.repeats and dependence.repeats.is_distinctive:
                 labelled = as_identifiers(whole.sample.plan, dependence.repeats.counters)
                 linked = _linked(labelled, plan.repeated)
                 known = run_search(whole.replanned(linked), Dependence(linked), options, progress)
@@ -92,8 +92,7 @@ def _examined(table: TrainingTable, options: Options) -> tuple[TrainingTable, De
         return table, find_dependence(table.sample, table.runs, table.rows, options)
 
     table, dependence = settled(table)
-    # On shuffled folds, a subject's age would pass for a code: it tells the subjects apart.
-    coded = find_coded(table.replanned(dependence.plan).sample)
+    coded = find_coded(table.replanned(dependence.plan).sample, dependence.copies)
     return settled(_read(table.source, options, coded)) if coded else (table, dependence)
 
 
@@ -110,7 +109,9 @@ def _known_subjects(table: TrainingTable, new: Search, known: Search) -> KnownSu
     if not table.in_memory:
         job = partial(_fingerprints, table.sample.plan)
         seen = table.source.total("Listing the subjects", job, np.union1d, table.sample.plan)
-    return KnownSubjects(**asdict(known.model), fingerprints=np.unique(seen).astype(np.float64))
+    return KnownSubjects(
+        **asdict(known.model), fingerprints=np.unique(seen[seen >= 0]).astype(np.float64)
+    )
 
 
 def _fingerprints(plan: ColumnPlan, cells: Table, first: int) -> Indices:

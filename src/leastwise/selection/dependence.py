@@ -50,6 +50,10 @@ class Dependence:
     neighbours: bool = False
     correlation: float | None = None
 
+    @property
+    def copies(self) -> bool:
+        return self.repeats is not None and self.repeats.kind == "copies"
+
     def scheme(self, sample: Labelled, options: Options) -> Scheme:
         contiguous = self.neighbours or options.validation == "contiguous"
         return make_scheme(sample, contiguous, options.folds, options.seed)

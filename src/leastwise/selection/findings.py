@@ -44,6 +44,10 @@ _REPEATS = {
     "key": "The rows belong to the subjects in {columns:quoted}, and a subject's rows err "
     "together. Each subject was kept in one fold.",
 }
+_INDISTINCT = Note(
+    "A new subject could agree with a known one in those columns by chance, so every row is "
+    "predicted as a new subject's. With a column that names them, known ones would do better."
+)
 _DRIFTS = (
     "The target drifts along {column}, so each fold was scored on later rows than it was trained "
     "on. The error to expect is for up to {share:.0%} of the series' length ahead."
@@ -145,6 +149,7 @@ def notes(outcome: Outcome) -> list[Note]:
     winner, rows = outcome.winner, outcome.table.rows
     if repeats := outcome.dependence.repeats:
         found.append(Note(_REPEATS[repeats.kind] + _OVERRULE, **vars(repeats)))
+        found += [_INDISTINCT] * (outcome.dependence.subjects and not repeats.is_distinctive)
     if outcome.sample.plan.drifts:
         found.append(
             Note(

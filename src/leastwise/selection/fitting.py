@@ -48,7 +48,7 @@ class Encoded:
 
     @classmethod
     def of(cls, data: Labelled, pooled: EffectSource | None = None) -> "Encoded":
-        encoder = Encoder.fit(data.frame, data.plan, data.weights)
+        encoder = Encoder.fit(data.frame, data.plan, data.weights, data.encoder)
         ends = float(data.y.min()), float(data.y.max())
         return cls(data, encoder, encoder.transform(data.frame), ends, pooled)
 

@@ -1,9 +1,9 @@
 """Everything that a comparison found, as data."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from leastwise.columns.labelled import Labelled
@@ -52,10 +52,9 @@ class Outcome:
     def beats_the_mean(self) -> bool:
         return not self.winner.specification.is_baseline
 
-    @property
+    @cached_property
     def growth_for_new_levels(self) -> dict[str, float]:
-        usual = np.mean(np.concatenate([fold.held_out.leverage for fold in self.fold_models]))
-        return growth_for_new_levels(self.best.predictor, float(usual))
+        return growth_for_new_levels(self.best.predictor, self.sample)
 
     @property
     def validation(self) -> dict[str, Any]:

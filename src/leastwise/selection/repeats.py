@@ -4,6 +4,7 @@ Two rows agree in column j by chance with probability cⱼ = Σ p², over the sh
 and in several with about Π cⱼ. A designed experiment repeats its few levels just that often.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,6 +21,8 @@ _FEWEST_PAIRS = 5
 _EXCESS = 5.0  # How many times more often than by chance the rows must agree.
 _CONSTANT = 0.97  # The share of a subject's pairs of rows that agree in one of its attributes.
 _COPIED, _REVISITED = 0.02, 0.35  # The shares of rows that must repeat an earlier one.
+_MOST_MISTAKEN = 0.04
+_BUNCHED = 1.6  # By chance, recurring values would leave few of their neighbours empty.
 _ANCHORS, _MOST_COLUMNS = 6, 60
 
 
@@ -35,6 +38,11 @@ class Repeats:
     columns: tuple[str, ...]
     count: int
     counters: tuple[str, ...] = ()
+    mistaken: float = 0.0  # The chance that a new subject agrees with a known one.
+
+    @property
+    def is_distinctive(self) -> bool:
+        return self.mistaken <= _MOST_MISTAKEN
 
 
 @dataclass(frozen=True)
@@ -60,6 +68,11 @@ class _Partition:
     def repeats(self) -> int:
         return len(self.codes) - self.count
 
+    def chance_among(self, rows: Indices) -> float:
+        """That two of these rows agree. Where none do, it is as if one pair did."""
+        counts = np.bincount(self.codes[rows])
+        return max(float(counts @ (counts - 1)), 2.0) / (len(rows) * (len(rows) - 1))
+
     def pairs(self) -> tuple[Indices, Indices]:
         """Each row with another of its group, at random."""
         order = np.lexsort((np.random.default_rng(0).random(len(self.codes)), self.codes))
@@ -84,10 +97,13 @@ def find_repeats(data: Labelled, rows: int) -> list[Repeats]:
         n for n in (*plan.inputs, *plan.identifiers) if not is_opaque(data.frame.get_column(n))
     ]
     names = names[: 4 * _MOST_COLUMNS]
-    columns = {name: _Partition.of(fingerprints(data.frame, [name], plan)) for name in names}
-    inputs = {name: own for name, own in columns.items() if name in plan.inputs and own.count > 1}
+    columns = {
+        n: _Partition.of(fingerprints(data.frame, [n], plan)) for n in names if n in plan.inputs
+    }
+    inputs = {name: own for name, own in columns.items() if own.count > 1}
     target = _Partition.of(fingerprints(data.frame, [str(plan.target)], plan))
-    found = [r for name, own in columns.items() if (r := _by_key(data, name, own, inputs))]
+    keys = [name for name in names if name in plan.names("category", "identifier")]
+    found = [r for name in keys if (r := _by_key(data, name, inputs))]
     found.sort(key=lambda repeats: -repeats.count)
     if subjects := _by_attributes(data, inputs, seen):
         found.append(subjects)
@@ -126,18 +142,13 @@ def _as_copies(data: Labelled, repeats: Repeats, target: _Partition) -> Repeats:
     return Repeats("copies", repeats.columns, repeats.count) if copied else repeats
 
 
-def _by_key(
-    data: Labelled, name: str, key: _Partition, inputs: dict[str, _Partition]
-) -> Repeats | None:
+def _by_key(data: Labelled, name: str, inputs: dict[str, _Partition]) -> Repeats | None:
     """A column whose levels are subjects, by its name or as they carry numbers of their own."""
     plan, is_input = data.plan, name in data.plan.inputs
-    if name not in plan.names("category", "identifier") or inputs.keys() <= {name}:
+    if inputs.keys() <= {name} or (is_input and named_as_places(name)):
         return None
+    key = _Partition.of(data.keyed_by([name]))
     if key.count < _FEWEST_SUBJECTS or key.repeats < max(_FEWEST_PAIRS, 0.1 * len(data)):
-        return None
-    if column_of(data.frame, name).null_count() > 0.1 * len(data) or (
-        is_input and named_as_places(name)
-    ):
         return None
     pairs = key.pairs()
     attributes = [
@@ -163,7 +174,7 @@ def _by_attributes(data: Labelled, inputs: dict[str, _Partition], seen: float) -
     anchors = [name for name in recurring if name in plan.names("number")][:_ANCHORS]
     for anchor in anchors:
         chosen, groups = [anchor], inputs[anchor]
-        if _is_bunched(values_of(data.frame, anchor, False)):
+        if (spacing := _bunching(values_of(data.frame, anchor, False))) > _BUNCHED:
             groups = _Partition(
                 groups.codes, groups.chance / (2 * _EXCESS * len(data) / groups.count)
             )
@@ -184,7 +195,12 @@ def _by_attributes(data: Labelled, inputs: dict[str, _Partition], seen: float) -
             places = any(named_as_places(n) and inputs[n].count >= groups.count / 2 for n in chosen)
             if groups.count >= _FEWEST_POINTS and groups.repeats >= least and not places:
                 kind = "replicates" if 1 < len(chosen) == len(inputs) else "subjects"
-                return Repeats(kind, tuple(n for n in plan.inputs if n in chosen), groups.count)
+                firsts = np.unique(groups.codes, return_index=True)[1]
+                chance = math.prod(inputs[n].chance_among(firsts) for n in chosen)
+                if len(chosen) == 1:  # Its groups are its values, so none agree.
+                    chance = 1 / (groups.count * max(spacing, 1.0))
+                columns = tuple(name for name in plan.inputs if name in chosen)
+                return Repeats(kind, columns, groups.count, mistaken=chance * groups.count)
     return None
 
 
@@ -201,11 +217,12 @@ def _lift(pairs: tuple[Indices, Indices], column: _Partition) -> float:
     return _agreement(pairs, column) * (len(pairs[0]) * (1 - column.chance) / column.chance) ** 0.5
 
 
-def _is_bunched(values: np.ndarray) -> bool:
-    """Whether numbers such as 72.35 recur, though most of those around them never occur."""
+def _bunching(values: np.ndarray) -> float:
+    """For recurring numbers such as 72.35, how many of that precision go to each; else 0."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if len(distinct) < _FEWEST_POINTS or np.median(counts) < 2:
-        return False
+    heaped = counts.max(initial=0) > 1.5 * len(values) / _FEWEST_POINTS  # As at zero.
+    if len(distinct) < _FEWEST_POINTS or np.median(counts) < 2 or heaped:
+        return 0.0
     gaps = np.diff(distinct)
     steps = np.rint(gaps[len(gaps) // 5 : -len(gaps) // 5] / gaps.min())
-    return bool(steps.mean() > 1.6 and len(np.unique(steps)) >= 4)
+    return float(steps.mean()) * (len(np.unique(steps)) >= 4)

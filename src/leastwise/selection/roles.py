@@ -12,7 +12,7 @@ from leastwise.columns.roles import SET_BY
 from leastwise.columns.training_table import TrainingTable
 from leastwise.io.plan import ColumnPlan, Role
 from leastwise.io.table import column_of
-from leastwise.linalg.arrays import Floats
+from leastwise.linalg.arrays import Floats, Indices
 from leastwise.notes import Note
 from leastwise.selection.candidates import list_candidates
 from leastwise.selection.cross_validation import cross_validate
@@ -33,9 +33,11 @@ _JAGGED = 0.9
 _ZIGZAG_RATIO, _SMOOTH_RATIO = 1.01, 0.9
 
 
-def find_coded(sample: Labelled) -> list[str]:
+def find_coded(sample: Labelled, copies: bool) -> list[str]:
     """The columns of whole numbers whose order means nothing to the target."""
-    plan = sample.plan
+    plan, groups = sample.plan, sample.groups()
+    if groups is not None and copies:
+        sample, groups = sample.take(np.sort(np.unique(groups, return_index=True)[1])), None
     names = [
         column.name
         for column in plan.columns
@@ -55,7 +57,13 @@ def find_coded(sample: Labelled) -> list[str]:
     suspects = {}
     for name in names:
         x = encoded.X[:, (j := encoded.encoder.position(name))]
-        if uneven := _unevenness(x, residuals, float(pilot.line.coef[j])):
+        rows: Indices | slice = slice(None)
+        if groups is not None and len(np.unique(np.c_[groups, x], axis=0)) < 1.1 * (
+            groups.max() + 1
+        ):
+            # A subject's age tells the subjects apart, so each of them counts once.
+            rows = np.unique(groups, return_index=True)[1]
+        if uneven := _unevenness(x[rows], residuals[rows], float(pilot.line.coef[j])):
             suspects[name] = uneven
     found: list[str] = []
     for name in sorted(suspects, key=suspects.__getitem__, reverse=True)[:_MOST_TRIED]:

@@ -1,5 +1,6 @@
 """One search of a table, from its candidates to a calibrated model."""
 
+import dataclasses
 from dataclasses import dataclass
 from functools import partial
 
@@ -27,7 +28,7 @@ from leastwise.selection.options import Options
 from leastwise.selection.pooled import PooledEffects, pool_effects
 from leastwise.selection.ranking import make_ranking
 from leastwise.selection.schemes import Scheme
-from leastwise.selection.unseen import level_spreads
+from leastwise.selection.unseen import level_spreads, usual_variances
 from leastwise.selection.winner import Winner, fit_winner
 from leastwise.tuning.folds import thinned
 from leastwise.tuning.losses import Losses
@@ -108,6 +109,10 @@ def run_search(
     # The winner's own held-out errors are flattered by its having won on them.
     optimism = np.clip(promised["mae"] / (selection.ranking["mae"][0] or 1.0), 1.0, _MOST_OPTIMISM)
     calibration = replace(calibration, scores=calibration.scores * optimism)
+    if selection.scheme.name == "shuffled":
+        share = _with_all_rows(predictor, sample, fold_models)
+        promised = {metric: share * error for metric, error in promised.items()}
+        selection = dataclasses.replace(selection, promised=promised)
     chosen = spec.method.name, spec.map.name, spec.log, winner.settings
     model = Calibrated(*chosen, promised["rmse"], predictor, calibration, hedges=True)
     return Search(selection, fold_models, winner, model, notes)
@@ -142,6 +147,14 @@ def _select(
     promised = {"rmse": squared**0.5 * scores.unit, "mae": absolute * scores.unit}
     ranking = make_ranking(sample, scheme, selector, choice)
     return Selection(scheme, selector, choice, ranking, promised, pooled), notes
+
+
+def _with_all_rows(predictor: Predictor, sample: Labelled, folds: list[FoldModel]) -> float:
+    """The share of the folds' error that is left once a level's effect has all of its few rows."""
+    if not (usual := usual_variances(predictor, sample)):
+        return 1.0
+    held_out = np.concatenate([fold.predictor.effects.at(fold.rows.frame)[1] for fold in folds])
+    return min((1 + sum(usual.values())) / (1 + float(held_out.mean())), 1.0) ** 0.5
 
 
 def calibrated(predictor: Predictor, folds: list[HeldOut]) -> Calibration:

@@ -1,4 +1,4 @@
-"""How much more a prediction is in doubt for a level that the training rows did not have."""
+"""How much a prediction is in doubt for its level: one that is known, and one that is not."""
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from leastwise.model.random_effects import LevelEffects
 _BUDGET, _FEWEST_ROWS, _MOST_ROWS = 2e8, 30, 1000
 _FEWEST_LEVELS = 10  # A category of fewer has most likely shown them all.
 _WORTH_SAYING = 1.15
+_DRAWN = 0.7  # Counts drawn at random have at least this variance for their mean.
 
 
 def level_spreads(predictor: Predictor, sample: Labelled, rmse: float) -> tuple[float, ...]:
@@ -35,21 +36,34 @@ def level_spreads(predictor: Predictor, sample: Labelled, rmse: float) -> tuple[
     return tuple(spreads)
 
 
-def growth_for_new_levels(predictor: Predictor, usual: float) -> dict[str, float]:
-    """How many times larger the error is at a new level, for the categories where that matters.
-
-    `usual` is the mean leverage of the held-out rows.
-    """
+def growth_for_new_levels(predictor: Predictor, sample: Labelled) -> dict[str, float]:
+    """How many times larger the error is at a new level, for the categories where that matters."""
+    categories, usual = predictor.encoder.categories, usual_variances(predictor, sample)
     growth = {
         levels.column: (1 + spread) ** 0.5
-        for levels, spread in zip(predictor.encoder.categories, predictor.unseen, strict=True)
+        for levels, spread in zip(categories, predictor.unseen, strict=True)
         if len(levels.neutral) >= _FEWEST_LEVELS
     }
-    many = [c.column for c in predictor.encoder.categories if c.many or c.column in growth]
+    many = [c.column for c in categories if c.many or c.column in growth]
     for part in predictor.effects.parts:
         if isinstance(part, LevelEffects) and part.column in many:
-            extra = (
-                part.unseen - part.variances[part.variances > 0].mean()
-            ) / predictor.effects.usual
-            growth[part.column] = (1 + extra / (1 + usual)) ** 0.5
+            extra = (part.unseen - usual[part.column]) / predictor.effects.usual
+            growth[part.column] = (1 + extra / (1 + sum(usual.values()))) ** 0.5
     return {name: float(times) for name, times in growth.items() if times > _WORTH_SAYING}
+
+
+def usual_variances(predictor: Predictor, sample: Labelled) -> dict[str, float]:
+    """For each category with effects, the mean variance of the effect at a new row.
+
+    Where levels were drawn at random, a new row finds as many others of its level as a training row
+    does. Where each level has the same count, it finds them all.
+    """
+    found = {}
+    for part in predictor.effects.parts:
+        if isinstance(part, LevelEffects):
+            counts = 1 / part.variances[part.variances > 0] - 1 / part.unseen
+            drawn = min(counts.var() / counts.mean() / _DRAWN, 1.0)
+            variances = part.at(sample.frame)[1]
+            left = np.maximum(1 - drawn * sample.row_weights() * variances, variances / part.unseen)
+            found[part.column] = float(np.average(variances / left, weights=sample.weights))
+    return found
