@@ -2,7 +2,7 @@
 
     uv run --group tables python -m benchmarks.tables
 
-Every fifth row is held out. None of these tables was used to choose a default.
+Every fifth row is held out.
 """
 
 import numpy as np

@@ -3,8 +3,6 @@
 import re
 from dataclasses import dataclass, replace
 
-import chardet
-
 from leastwise.errors import InputError
 from leastwise.io.plan import ColumnPlan
 from leastwise.io.table import ReadOptions, Table
@@ -61,6 +59,8 @@ def decode(data: bytes, source: str, options: ReadOptions, like: ColumnPlan | No
 
 def _detected(data: bytes, encodings: tuple[str, ...]) -> str:
     """Text with control characters looks like no text at all, and is taken for UTF-8."""
+    import chardet
+
     found = chardet.detect(
         data,
         max_bytes=len(data) + 1,
