@@ -5,12 +5,12 @@ import pytest
 from numpy.testing import assert_allclose
 
 from leastwise.linalg.rows import Rows
-from leastwise.solvers.mixed import Factor, Smoother, backfit, solve_mixed, tuned
+from leastwise.solvers.mixed import EffectSmoother, RandomFactor, backfit, solve_mixed, tuned
 
 RNG = np.random.default_rng(0)
 WEIGHTS, TIMES = RNG.uniform(0.5, 1.5, 200), np.sort(RNG.uniform(0, 10, 25))
-LEVELS = Factor(RNG.integers(-1, 30, 200), 31, 2.0)
-SERIES = Factor(RNG.integers(24, size=200), 25, 3.0, TIMES, 4.0)
+LEVELS = RandomFactor(RNG.integers(-1, 30, 200), 31, 2.0)
+SERIES = RandomFactor(RNG.integers(24, size=200), 25, 3.0, TIMES, 4.0)
 each_factor = pytest.mark.parametrize("factor", [LEVELS, SERIES], ids=["levels", "series"])
 
 
@@ -29,7 +29,7 @@ def covariance(*factors):
 @each_factor
 def test_the_posterior_of_one_factor(factor):
     (Z, K), V, r = dense(factor), covariance(factor), np.random.default_rng(1).normal(size=200)
-    smoother = Smoother(factor, WEIGHTS)
+    smoother = EffectSmoother(factor, WEIGHTS)
     assert_allclose(smoother.effects(r), K @ Z.T @ np.linalg.solve(V, r), atol=1e-10)
     assert_allclose(smoother.variances(), np.diag(K - K @ Z.T @ np.linalg.solve(V, Z @ K)))
     assert smoother.volume() == pytest.approx(np.linalg.slogdet(V * WEIGHTS)[1])
@@ -37,7 +37,7 @@ def test_the_posterior_of_one_factor(factor):
 
 def test_backfitting_reaches_the_joint_posterior():
     r = np.random.default_rng(1).normal(size=200)
-    left = backfit([Smoother(factor, WEIGHTS) for factor in (SERIES, LEVELS)], r)[1]
+    left = backfit([EffectSmoother(factor, WEIGHTS) for factor in (SERIES, LEVELS)], r)[1]
     assert_allclose(left, np.linalg.solve(covariance(SERIES, LEVELS), r) / WEIGHTS, atol=5e-3)
 
 
@@ -56,5 +56,5 @@ def test_the_variance_is_recovered():
     random = np.random.default_rng(3)
     codes = random.integers(5000, size=30_000)
     residuals = 7 + 3 * (random.normal(0, 2, 5000)[codes] + random.normal(size=30_000))
-    found = tuned(Factor(codes, 5000), residuals, np.ones(30_000))[0]
+    found = tuned(RandomFactor(codes, 5000), residuals, np.ones(30_000))[0]
     assert found.variance == pytest.approx(4, rel=0.08)

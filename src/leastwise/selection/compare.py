@@ -29,7 +29,7 @@ from leastwise.selection.giveaway import given_away
 from leastwise.selection.options import Options
 from leastwise.selection.outcome import Outcome
 from leastwise.selection.roles import CODES, IDLE, find_coded, find_idle, with_role
-from leastwise.selection.search import Search, check_searchable, run_search
+from leastwise.selection.search import SearchResult, check_searchable, run_search
 
 # Known subjects get a model of their own if it promises at most this share of the error.
 _WORTH_A_MODEL = 0.9
@@ -102,7 +102,9 @@ def _linked(plan: ColumnPlan, subjects: tuple[str, ...]) -> ColumnPlan:
     return plan if named else replace(plan, linked=subjects)
 
 
-def _known_subjects(table: TrainingTable, new: Search, known: Search) -> KnownSubjects | None:
+def _known_subjects(
+    table: TrainingTable, new: SearchResult, known: SearchResult
+) -> KnownSubjects | None:
     if known.model.promised_rmse > _WORTH_A_MODEL * new.model.promised_rmse:
         return None
     seen = table.at_hand.fingerprints()

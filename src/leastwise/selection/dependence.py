@@ -25,7 +25,7 @@ from leastwise.selection.options import Options
 from leastwise.selection.pilot import DRIFT_GAIN, pilot_on, possible_components, tuned_drift
 from leastwise.selection.repeats import Repeats, find_repeats
 from leastwise.selection.schemes import Scheme, make_scheme
-from leastwise.solvers.mixed import Factor, Smoother, agreement, backfit, tuned
+from leastwise.solvers.mixed import EffectSmoother, RandomFactor, agreement, backfit, tuned
 
 THRESHOLD = 0.4
 _MOST_SECTIONS = 6
@@ -116,7 +116,7 @@ def _err_together(sample: Labelled, repeats: Repeats) -> bool:
         or (residuals := _held_out_residuals(data.take(kept))) is None
     ):
         return False
-    factor, residuals = Factor(groups[kept], groups.max() + 1), _tamed(residuals)
+    factor, residuals = RandomFactor(groups[kept], groups.max() + 1), _tamed(residuals)
     shared = tuned(factor, residuals, np.ones(len(kept)))[0].variance
     return shared > _MATERIAL_SUBJECTS and agreement(factor, residuals) > _SHARED
 
@@ -147,10 +147,10 @@ def _drifts(sample: Labelled, name: str, groups: np.ndarray | None, copies: bool
 
     def wanders(residuals: Floats) -> bool:
         if groups is not None:
-            own = tuned(Factor(groups[rows], groups.max() + 1), residuals, weights)[0]
-            residuals = backfit([Smoother(own, weights)], residuals)[1]
+            own = tuned(RandomFactor(groups[rows], groups.max() + 1), residuals, weights)[0]
+            residuals = backfit([EffectSmoother(own, weights)], residuals)[1]
         factor, gain = tuned_drift(found[0], residuals := _tamed(residuals), weights)
-        left = backfit([Smoother(factor, weights)], residuals)[1]
+        left = backfit([EffectSmoother(factor, weights)], residuals)[1]
         return gain > DRIFT_GAIN and residuals.var() > (1 + _MATERIAL) * left.var()
 
     def straight(encoded: Encoded) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 
 from leastwise.columns.labelled import Labelled
 from leastwise.notes import Note
-from leastwise.selection.search import Search
+from leastwise.selection.search import SearchResult
 
 _NEAR_PERFECT = 0.005  # The held-out RMSE, as a share of the target's standard deviation.
 _MOST_INPUTS, _MOST_TRIED, _ROWS = 6, 300, 300
@@ -14,7 +14,7 @@ _GIVEN_AWAY = (
 )
 
 
-def given_away(search: Search, sample: Labelled, leaks: list[Note]) -> list[Note]:
+def given_away(search: SearchResult, sample: Labelled, leaks: list[Note]) -> list[Note]:
     """A warning, unless one on a single column says it all. A lone input is a calibration."""
     predictor, spread, inputs = search.model.predictor, sample.y.std(), sample.plan.inputs
     rmse = search.selection.ranking["rmse"][0]

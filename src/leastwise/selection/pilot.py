@@ -22,7 +22,14 @@ from leastwise.maps import map_named
 from leastwise.maps.screening import Screening
 from leastwise.maps.transform import InputTransform
 from leastwise.model.random_effects import Drift, LevelEffects, RandomEffects, levels_in
-from leastwise.solvers.mixed import Factor, Smoother, agreement, backfit, solve_mixed, tuned
+from leastwise.solvers.mixed import (
+    EffectSmoother,
+    RandomFactor,
+    agreement,
+    backfit,
+    solve_mixed,
+    tuned,
+)
 
 _CURVED_MAPS, _MOST_TERMS = ("cross", "splines"), 300
 SUPPORT = 2.5  # In standard errors: unrelated levels pass once or twice in a hundred.
@@ -42,7 +49,7 @@ class Component:
     """
 
     column: str
-    factor: Factor
+    factor: RandomFactor
     names: pl.Series | None = None
     kept: tuple[str, ...] = ()
     is_date: bool = False
@@ -90,7 +97,7 @@ def learn_effects(data: Labelled, encoder: Encoder, screening: Screening) -> Ran
 def effects_of(
     components: Sequence[Component], residuals: Floats, weights: Floats
 ) -> RandomEffects:
-    smoothers = [Smoother(component.factor, weights) for component in components]
+    smoothers = [EffectSmoother(component.factor, weights) for component in components]
     parts: list[LevelEffects | Drift] = []
     usual = 1.0
     for own, smoother, values in zip(
@@ -124,14 +131,14 @@ def possible_components(data: Labelled, encoder: Encoder) -> list[Component]:
         if len(times) > _MOST_TIMES:
             times = np.unique(np.quantile(values, np.linspace(0, 1, _MOST_TIMES + 1)[1:]))
         if len(times) >= _FEWEST_TIMES:
-            factor = Factor(empty, len(times), 1.0, times, _WALK * np.ptp(times))
+            factor = RandomFactor(empty, len(times), 1.0, times, _WALK * np.ptp(times))
             found.append(Component(quantity.column, factor, is_date=quantity.is_date))
     for levels in encoder.categories:
         if levels.others:
-            found.append(Component(levels.column, Factor(empty, 0), kept=levels.kept))
+            found.append(Component(levels.column, RandomFactor(empty, 0), kept=levels.kept))
     if linked := data.plan.linked:
         unnamed = linked if linked[0] in data.plan.inputs else ()
-        found.append(Component(", ".join(linked), Factor(empty, 0), linked=unnamed))
+        found.append(Component(", ".join(linked), RandomFactor(empty, 0), linked=unnamed))
     return [component.over(component.keys(data.frame)) for component in found]
 
 
@@ -217,7 +224,9 @@ def pilot_on(
     return Pilot(inputs, bases, line, time, trend), evidence
 
 
-def tuned_drift(factor: Factor, residuals: Floats, weights: Floats) -> tuple[Factor, float]:
+def tuned_drift(
+    factor: RandomFactor, residuals: Floats, weights: Floats
+) -> tuple[RandomFactor, float]:
     """As `tuned`, with the timescale too."""
     assert factor.times is not None
     span = float(np.ptp(factor.times))
@@ -245,7 +254,7 @@ def _supported(possible: list[Component], residuals: Floats, weights: Floats) ->
             else:
                 continue
             found[k] = replace(component, factor=factor)
-            residuals = backfit([Smoother(factor, weights)], residuals)[1]
+            residuals = backfit([EffectSmoother(factor, weights)], residuals)[1]
         if not found:
             break
     # Backfitting settles sooner from the coarsest factor.
@@ -254,7 +263,7 @@ def _supported(possible: list[Component], residuals: Floats, weights: Floats) ->
 
 def _retuned(components: list[Component], residuals: Floats, weights: Floats) -> list[Component]:
     """Each at its most likely variance, given the others' effects."""
-    smoothers = [Smoother(component.factor, weights) for component in components]
+    smoothers = [EffectSmoother(component.factor, weights) for component in components]
     effects, left = backfit(smoothers, residuals)
     found = []
     for component, smoother, own in zip(components, smoothers, effects, strict=True):

@@ -46,14 +46,14 @@ class Repeats:
 
 
 @dataclass(frozen=True)
-class _Partition:
+class _Grouping:
     """Each row's group, and the chance that two rows would share one if columns were unrelated."""
 
     codes: Indices
     chance: float
 
     @classmethod
-    def of(cls, keys: Indices, chance: float | None = None) -> "_Partition":
+    def of(cls, keys: Indices, chance: float | None = None) -> "_Grouping":
         codes = np.unique(keys, return_inverse=True)[1]
         return cls(
             codes,
@@ -79,8 +79,8 @@ class _Partition:
         same = np.flatnonzero(np.diff(self.codes[order]) == 0)
         return order[same], order[same + 1]
 
-    def refined(self, other: "_Partition") -> "_Partition":
-        return _Partition.of(self.codes * other.count + other.codes, self.chance * other.chance)
+    def refined(self, other: "_Grouping") -> "_Grouping":
+        return _Grouping.of(self.codes * other.count + other.codes, self.chance * other.chance)
 
     def is_beyond_chance(self, share: float) -> bool:
         """Whether such a share of the rows repeat others, and far more than chance would have."""
@@ -98,16 +98,16 @@ def find_repeats(data: Labelled, rows: int) -> list[Repeats]:
     ]
     names = names[: 4 * _MOST_COLUMNS]
     columns = {
-        n: _Partition.of(fingerprints(data.frame, [n], plan)) for n in names if n in plan.inputs
+        n: _Grouping.of(fingerprints(data.frame, [n], plan)) for n in names if n in plan.inputs
     }
     inputs = {name: own for name, own in columns.items() if own.count > 1}
-    target = _Partition.of(fingerprints(data.frame, [str(plan.target)], plan))
+    target = _Grouping.of(fingerprints(data.frame, [str(plan.target)], plan))
     keys = [name for name in names if name in plan.names("category", "identifier")]
     found = [r for name in keys if (r := _by_key(data, name, inputs))]
     found.sort(key=lambda repeats: -repeats.count)
     if subjects := _by_attributes(data, inputs, seen):
         found.append(subjects)
-    points = _Partition(np.zeros(len(data), np.intp), 1.0)
+    points = _Grouping(np.zeros(len(data), np.intp), 1.0)
     for own in inputs.values():
         points = points.refined(own) if points.repeats else points
     if points.count >= _FEWEST_POINTS and points.repeats:
@@ -119,7 +119,7 @@ def find_repeats(data: Labelled, rows: int) -> list[Repeats]:
     return [_with_counters(data, _as_copies(data, r, target), inputs) for r in found]
 
 
-def _with_counters(data: Labelled, repeats: Repeats, inputs: dict[str, _Partition]) -> Repeats:
+def _with_counters(data: Labelled, repeats: Repeats, inputs: dict[str, _Grouping]) -> Repeats:
     """Consecutive whole numbers, one to each copy or to each subject, are not a quantity."""
     count = len(data) if repeats.kind == "copies" else repeats.count
     for name in data.plan.names("number"):
@@ -135,19 +135,19 @@ def _with_counters(data: Labelled, repeats: Repeats, inputs: dict[str, _Partitio
     return repeats
 
 
-def _as_copies(data: Labelled, repeats: Repeats, target: _Partition) -> Repeats:
+def _as_copies(data: Labelled, repeats: Repeats, target: _Grouping) -> Repeats:
     """Groups that each have one target are copies, whatever else tells their rows apart."""
-    groups = _Partition.of(fingerprints(data.frame, repeats.columns, data.plan))
+    groups = _Grouping.of(fingerprints(data.frame, repeats.columns, data.plan))
     copied = target.chance < 0.3 and _agreement(groups.pairs(), target) >= _CONSTANT
     return Repeats("copies", repeats.columns, repeats.count) if copied else repeats
 
 
-def _by_key(data: Labelled, name: str, inputs: dict[str, _Partition]) -> Repeats | None:
+def _by_key(data: Labelled, name: str, inputs: dict[str, _Grouping]) -> Repeats | None:
     """A column whose levels are subjects, by its name or as they carry numbers of their own."""
     plan, is_input = data.plan, name in data.plan.inputs
     if inputs.keys() <= {name} or (is_input and named_as_places(name)):
         return None
-    key = _Partition.of(data.keyed_by([name]))
+    key = _Grouping.of(data.keyed_by([name]))
     if key.count < _FEWEST_SUBJECTS or key.repeats < max(_FEWEST_PAIRS, 0.1 * len(data)):
         return None
     pairs = key.pairs()
@@ -165,7 +165,7 @@ def _by_key(data: Labelled, name: str, inputs: dict[str, _Partition]) -> Repeats
     )
 
 
-def _by_attributes(data: Labelled, inputs: dict[str, _Partition], seen: float) -> Repeats | None:
+def _by_attributes(data: Labelled, inputs: dict[str, _Grouping], seen: float) -> Repeats | None:
     """Start from a column of many recurring values, and add those that recur with it."""
     plan, least = data.plan, max(_FEWEST_PAIRS, _REVISITED * seen * len(data))
     recurring = [name for name, own in inputs.items() if own.repeats >= least]
@@ -175,7 +175,7 @@ def _by_attributes(data: Labelled, inputs: dict[str, _Partition], seen: float) -
     for anchor in anchors:
         chosen, groups = [anchor], inputs[anchor]
         if (spacing := _bunching(values_of(data.frame, anchor, False))) > _BUNCHED:
-            groups = _Partition(
+            groups = _Grouping(
                 groups.codes, groups.chance / (2 * _EXCESS * len(data) / groups.count)
             )
         while not (sure := groups.is_beyond_chance(_REVISITED * seen)):
@@ -204,7 +204,7 @@ def _by_attributes(data: Labelled, inputs: dict[str, _Partition], seen: float) -
     return None
 
 
-def _agreement(pairs: tuple[Indices, Indices], column: _Partition) -> float:
+def _agreement(pairs: tuple[Indices, Indices], column: _Grouping) -> float:
     """The share of the pairs that agree in a column, of those that chance leaves."""
     if not len(pairs[0]):
         return 0.0
@@ -212,7 +212,7 @@ def _agreement(pairs: tuple[Indices, Indices], column: _Partition) -> float:
     return (share - column.chance) / (1 - column.chance)
 
 
-def _lift(pairs: tuple[Indices, Indices], column: _Partition) -> float:
+def _lift(pairs: tuple[Indices, Indices], column: _Grouping) -> float:
     """By how many standard errors the pairs agree in a column more than by chance."""
     return _agreement(pairs, column) * (len(pairs[0]) * (1 - column.chance) / column.chance) ** 0.5
 

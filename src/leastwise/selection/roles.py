@@ -20,7 +20,7 @@ from leastwise.selection.fitting import Encoded
 from leastwise.selection.options import Options
 from leastwise.selection.pilot import SUPPORT, pilot_on
 from leastwise.selection.schemes import make_scheme
-from leastwise.solvers.mixed import Factor, agreement
+from leastwise.solvers.mixed import RandomFactor, agreement
 
 CODES = Note("codes: held-out rows fit them better as levels than as a quantity")
 IDLE = Note("its levels have no effect on held-out rows")
@@ -100,7 +100,9 @@ def find_idle(table: TrainingTable) -> list[str]:
 
     def tells(name: str) -> bool:
         levels, places = distinct_levels(column_of(sample.frame, name))
-        return any(agreement(Factor(places, len(levels)), left) > SUPPORT for left in residuals)
+        return any(
+            agreement(RandomFactor(places, len(levels)), left) > SUPPORT for left in residuals
+        )
 
     return [name for name in names if not tells(name)]
 
@@ -116,7 +118,7 @@ def _unevenness(x: Floats, residuals: Floats, slope: float) -> tuple[float, bool
     counts, noise = np.bincount(codes), residuals.var()
     means = np.bincount(codes, residuals) / counts
     between = np.average(means**2 - noise / counts, weights=counts)
-    surety = agreement(Factor(codes, len(values)), residuals)
+    surety = agreement(RandomFactor(codes, len(values)), residuals)
     if surety < _UNEVEN or between < _MATERIAL * noise:
         return None
     effects, errors = means + slope * values, (noise - between) / counts

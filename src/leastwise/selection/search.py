@@ -76,7 +76,7 @@ class FoldModel:
 
 
 @dataclass(frozen=True)
-class Search:
+class SearchResult:
     """What a search chose, that candidate in each fold and on all the rows, and the `model`."""
 
     selection: Selection
@@ -88,7 +88,7 @@ class Search:
 
 def run_search(
     table: TrainingTable, dependence: Dependence, options: Options, progress: Progress
-) -> Search:
+) -> SearchResult:
     X = table.encoder.transform(table.at_hand.frame)
     encoded, sample = Encoded(table.at_hand, table.encoder, X, table.ends), table.sample
     searched = encoded if len(sample) == table.rows else Encoded.of(sample)
@@ -115,7 +115,7 @@ def run_search(
         selection = dataclasses.replace(selection, promised=promised)
     chosen = spec.method.name, spec.map.name, spec.log, winner.settings
     model = Calibrated(*chosen, promised["rmse"], predictor, calibration, hedges=True)
-    return Search(selection, fold_models, winner, model, notes)
+    return SearchResult(selection, fold_models, winner, model, notes)
 
 
 def _select(

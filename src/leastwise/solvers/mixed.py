@@ -27,7 +27,7 @@ _SWEEPS_OF_COLUMNS = 6  # Moments are wrong only by the square of what is left u
 
 
 @dataclass(frozen=True)
-class Factor:
+class RandomFactor:
     """Each row's level among `size`, or −1 for none, and the prior `variance` of an effect.
 
     A series has each level's time, and a `timescale` over which its effects forget each other.
@@ -60,10 +60,10 @@ class Factor:
         return np.bincount(self.codes + 1, values, self.size + 1)[1:].astype(np.float64)
 
 
-class Smoother:
+class EffectSmoother:
     """A factor's effects as a linear function of the residuals of rows with these weights."""
 
-    def __init__(self, factor: Factor, weights: Floats, masses: Floats | None = None) -> None:
+    def __init__(self, factor: RandomFactor, weights: Floats, masses: Floats | None = None) -> None:
         self.factor, self.weights, self.prior = factor, weights, factor.precision()
         self.masses = factor.sums(weights) if masses is None else masses
         self.bands = np.array([self.prior[0], self.prior[1] + self.masses])
@@ -109,7 +109,7 @@ class Smoother:
 
 
 def backfit(
-    smoothers: Sequence[Smoother], values: Floats, sweeps: int = _MOST_SWEEPS
+    smoothers: Sequence[EffectSmoother], values: Floats, sweeps: int = _MOST_SWEEPS
 ) -> tuple[list[Floats], Floats]:
     """Each factor's effects on a vector or on each column, and what they leave of it."""
     effects = [np.zeros((s.factor.size, *values.shape[1:])) for s in smoothers]
@@ -126,7 +126,7 @@ def backfit(
     return effects, left
 
 
-def tuned(factor: Factor, residuals: Floats, weights: Floats) -> tuple[Factor, float]:
+def tuned(factor: RandomFactor, residuals: Floats, weights: Floats) -> tuple[RandomFactor, float]:
     """The factor at its most likely variance, and twice what that adds to the log likelihood."""
     count, weight = len(residuals), weights.sum()
     residuals = residuals - weights @ residuals / weight
@@ -138,7 +138,7 @@ def tuned(factor: Factor, residuals: Floats, weights: Floats) -> tuple[Factor, f
 
     def loss(log_ratio: float) -> float:
         """With the mean and the noise's variance at their best."""
-        smoother = Smoother(
+        smoother = EffectSmoother(
             replace(factor, variance=steps * np.exp(log_ratio)), weights, sums[:, 1]
         )
         (explained, shared), (_, level) = sums.T @ smoother.solve(sums)
@@ -150,7 +150,7 @@ def tuned(factor: Factor, residuals: Floats, weights: Floats) -> tuple[Factor, f
     return replace(factor, variance=float(steps * np.exp(best.x))), -float(best.fun)
 
 
-def agreement(factor: Factor, residuals: Floats) -> float:
+def agreement(factor: RandomFactor, residuals: Floats) -> float:
     """How far a row's residual foretells those of the others of its level, in standard errors.
 
     Under random signs the products of pairs have mean 0, so uneven noise does not raise it.
@@ -166,7 +166,7 @@ def agreement(factor: Factor, residuals: Floats) -> float:
 
 
 def solve_mixed(
-    rows: Rows, scale: Floats | None, factors: Sequence[Factor], trend: bool = False
+    rows: Rows, scale: Floats | None, factors: Sequence[RandomFactor], trend: bool = False
 ) -> tuple[Line, float]:
     """Bayesian regression on dense rows with the effects integrated out, and its log evidence.
 
@@ -180,7 +180,7 @@ def solve_mixed(
     varying = spread > 1e-12 * np.abs(np.r_[centre, 0.0])
     spread = np.where(varying, spread, 1.0)
     columns *= varying / spread
-    smoothers = [Smoother(factor, weights) for factor in factors]
+    smoothers = [EffectSmoother(factor, weights) for factor in factors]
     effects, left = backfit(smoothers, columns, _SWEEPS_OF_COLUMNS)
     left *= np.sqrt(weights)[:, None]
     scatter = sum((s.penalty(u) for s, u in zip(smoothers, effects, strict=True)), left.T @ left)
