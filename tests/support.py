@@ -18,6 +18,7 @@ ESTIMATORS = [
     lw.QuantileRegression,
     lw.BayesianRegression,
     lw.LocalRegression,
+    lw.GaussianProcess,
 ]
 TEXTBOOK = {"fit_intercept": False, "standardize": False}
 

@@ -1,4 +1,4 @@
-"""Exact, fast regression: six methods, honestly compared.
+"""Exact, fast regression: seven methods, honestly compared.
 
 Names load on first use, so that the command starts quickly.
 """
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from leastwise.comparison import Comparison as Comparison
     from leastwise.comparison import compare as compare
     from leastwise.estimators.bayesian import BayesianRegression as BayesianRegression
+    from leastwise.estimators.gaussian_process import GaussianProcess as GaussianProcess
     from leastwise.estimators.least_squares import LeastSquares as LeastSquares
     from leastwise.estimators.local import LocalRegression as LocalRegression
     from leastwise.estimators.penalised import Lasso as Lasso
@@ -33,6 +34,7 @@ _EXPORTS = {
     "estimators.penalised": ["Ridge", "Lasso"],
     "estimators.quantile": ["QuantileRegression"],
     "estimators.bayesian": ["BayesianRegression"],
+    "estimators.gaussian_process": ["GaussianProcess"],
     "estimators.local": ["LocalRegression"],
     "features.transformers": ["Polynomial", "Splines", "RadialBasis"],
     "comparison": ["compare", "Comparison"],

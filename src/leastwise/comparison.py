@@ -1,11 +1,13 @@
 """`compare`: the whole job in one call."""
 
 import os
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
+from leastwise.diagnostics.equation import equation_of, readable_winner
 from leastwise.errors import InputError
 from leastwise.io.sources import Source
 from leastwise.io.writing import refuse_to_overwrite, write_atomically
@@ -34,6 +36,9 @@ class Comparison:
         A Polars frame of each column's role, and the reason for it.
     test
         The scores on the test set, or None.
+    readable
+        The best model that has an equation, or None if none was tried: its `method`, `features`,
+        `log_target`, `equation` and `promised_rmse`, and its `cost` as a share of the chosen error.
     estimator
         The winner as a fitted estimator, on the encoded columns that `summary` names.
     """
@@ -52,7 +57,8 @@ class Comparison:
     def estimator(self) -> Any:
         """The winner as a fitted estimator, or None for the mean.
 
-        It takes the encoded columns that its summary names, and predicts on the fitted scale.
+        For a blend, it is the largest member. It takes the encoded columns that its summary names,
+        and predicts on the fitted scale.
         """
         from leastwise.estimators.base import estimator_of
 
@@ -62,11 +68,36 @@ class Comparison:
         fitted = winner.settings, winner.training, winner.fit, winner.summaries
         return estimator_of(winner.specification.method, *fitted)
 
+    @cached_property
+    def readable(self) -> dict[str, Any] | None:
+        outcome = self._outcome
+        if not (winner := readable_winner(outcome)):
+            return None
+        chosen, spec, metric = outcome.selection, winner.specification, outcome.options.metric
+        promised = (chosen.readable or chosen).promised
+        return {
+            "method": spec.method.name,
+            "features": spec.map.name,
+            "log_target": spec.log,
+            "equation": equation_of(winner, str(self.best.plan.target)).text(),
+            "promised_rmse": promised["rmse"],
+            "cost": promised[metric] / chosen.promised[metric] - 1
+            if chosen.promised[metric]
+            else 0.0,
+        }
+
     def summary(self) -> Summary:
-        """The winner's coefficients, with errors that respect any groups or order."""
+        """The winner's coefficients, with errors that respect any groups or order.
+
+        A blend's is that of its largest member, with a note on the others.
+        """
         if not self._outcome.beats_the_mean:
             raise InputError("The winner is the mean, which has no coefficients.")
-        return self._outcome.winner.summary()
+        found = self._outcome.winner.summary()
+        if not self.best.members:
+            return found
+        note = f"This is the largest member of the chosen model: {self._outcome.selection}."
+        return replace(found, notes=(note, *found.notes))
 
     def as_dict(self) -> dict[str, Any]:
         """What `leastwise fit --json` prints."""
@@ -75,6 +106,7 @@ class Comparison:
             "verdict": " ".join(self.verdict),
             "ranking": self.ranking.to_dicts(),
             "validation": self.validation,
+            "readable": self.readable,
             "columns": self.columns.to_dicts(),
             "warnings": self.warnings,
             "notes": self.notes,

@@ -32,6 +32,7 @@ class Training:
 
     `groups` and `numbers` have an entry for each row at hand. Where rows are `ordered`, neighbours
     share their errors. A `rough` fit is only for predicting, and needs no more than five digits.
+    Each of the `categories` is a set of indicator columns.
     """
 
     design: Design
@@ -42,6 +43,7 @@ class Training:
     numbers: Indices | None = None
     ordered: bool = False
     rough: bool = False
+    categories: Sequence[tuple[int, ...]] = ()
 
     in_memory: ClassVar[bool] = True
 
@@ -75,7 +77,8 @@ class Training:
     def part(self, rows: Indices) -> "Training":
         """Some of the rows at hand, through a feature map that is learned from them alone."""
         prepared = self.design.prepare(self.prepared.inputs.take(rows))
-        return Training(self.design, prepared, rough=True)
+        groups = None if self.groups is None else self.groups[rows]
+        return Training(self.design, prepared, groups, rough=True, categories=self.categories)
 
     def at_hand(self) -> Batch:
         rows = self.prepared.rows

@@ -136,7 +136,9 @@ def test_constant_inputs_give_a_constant(method):
 def test_a_perfect_fit_is_found(method):
     X, y = linear_data(noise=0)
     assert_allclose(
-        method().fit(X, y).predict(X), y, atol=1e-4 if method is lw.LocalRegression else 1e-9
+        method().fit(X, y).predict(X),
+        y,
+        atol=1e-4 if method in (lw.LocalRegression, lw.GaussianProcess) else 1e-9,
     )
 
 
@@ -203,7 +205,9 @@ def test_a_pickle_is_calibrated_and_holds_no_rows(method):
         assert_array_equal(twin.predict_interval(X[:9], 0.8), model.predict_interval(X[:9], 0.8))
         assert twin.summary().table.equals(model.summary().table)
     leaked = [value.tobytes() in saved for value in np.r_[X[:50, 0], y[:50]]]
-    assert all(leaked) if method is lw.LocalRegression else sum(leaked) <= 2
+    held = {lw.LocalRegression: 100, lw.GaussianProcess: 50}.get(method, 0)
+    assert all(leaked[:held])
+    assert sum(leaked[held:]) <= 2
 
 
 @every_estimator

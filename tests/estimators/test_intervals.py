@@ -27,7 +27,7 @@ def simulate(noise, n, random):
 def test_coverage_holds_overall_and_in_each_third(method, noise):
     model = lw.LocalRegression(1.5, 1e-3) if method is lw.LocalRegression else method()
     found = []
-    for seed in range(4 if method is lw.LocalRegression else 20):
+    for seed in range({lw.LocalRegression: 4, lw.GaussianProcess: 3}.get(method, 20)):
         random = np.random.default_rng(seed)
         model.fit(*simulate(noise, 2000, random))
         X, y = simulate(noise, 5000, random)

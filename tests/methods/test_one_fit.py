@@ -1,6 +1,7 @@
 """The estimator, the search and the batched fit agree for every method, at any number of rows."""
 
 import pickle
+import re
 from pkgutil import resolve_name
 
 import numpy as np
@@ -59,11 +60,14 @@ def test_the_winner_is_the_estimator_on_the_same_rows(name, rows):
     frame, X, y, weights = weighted_table(rows)
     settings, model = settings_and_estimator(name)
     result = lw.compare(frame, "y", methods=name, weights="w", **QUICK, **settings)
-    kept = np.arange(rows)
-    if (held := getattr(result.best.predictor.curve, "y", None)) is not None:
-        kept = np.flatnonzero(np.isin(y, held))
-        assert len(kept) == len(held)
-    model.fit(X[kept], y[kept], weights[kept])
+    if method_named(name).nonparametric and rows > SAMPLE_ROWS:
+        # Its centres or cells come from the sample, so it is another fit to the same rows.
+        model.fit(X, y, weights)
+        found = result.best.predict(frame[:200])["prediction"]
+        assert lw.metrics.rmse(found, model.predict(X[:200])) < 0.02  # The noise is 1.
+        assert_allclose(found, result.estimator.predict(X[:200]), rtol=1e-9)
+        return
+    model.fit(X, y, weights)
     assert type(result.estimator) is type(model)
     assert_allclose(result.estimator.predict(X[:200]), model.predict(X[:200]), rtol=1e-9)
     assert_allclose(
@@ -109,7 +113,10 @@ def test_one_more_row_leaves_the_results_in_the_same_form(name, tmp_path):
     terms = [s.table["term"].str.replace_all(r" [-+] [\d.e-]+\)", ")") for s in (small, large)]
     assert terms[0].equals(terms[1])
     assert list(small.statistics) == list(large.statistics)
-    assert small.notes == large.notes
+    counts = r"\d[\d,]+ (centres|training rows)"
+    assert [re.sub(counts, "", n) for n in small.notes] == [
+        re.sub(counts, "", n) for n in large.notes
+    ]
     for part in "rows", "path":
         assert repr(getattr(small, part))[:20] == repr(getattr(large, part))[:20]
     assert results[0].notes == [note for note in results[1].notes if "30,001 rows" not in note]
@@ -145,4 +152,4 @@ def test_a_comparison_shows_only_what_the_manual_names():
     result = lw.compare(weighted_table(50)[0], "y", methods="ridge", **QUICK)
     tables = {"ranking", "best", "verdict", "warnings", "notes", "validation", "columns", "test"}
     public = {name for name in dir(result) if name[0] != "_"}
-    assert public == tables | {"estimator", "report", "summary", "as_dict"}
+    assert public == tables | {"readable", "estimator", "report", "summary", "as_dict"}

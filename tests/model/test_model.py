@@ -40,7 +40,7 @@ def test_a_saved_model_predicts_exactly_as_before(tmp_path, options):
     result = lw.compare(PENGUINS, "body_mass_g", folds=3, **options)
     result.best.save(tmp_path / "model.json")
     assert lw.load(tmp_path).predict(PENGUINS).equals(result.best.predict(PENGUINS))
-    holds_rows = options["methods"] == "local"
+    holds_rows = options["methods"] in ("local", "gaussian-process")
     assert ("[39.1,18.7,181.0" in (tmp_path / "model.json").read_text()) == holds_rows
     assert any("holds training rows" in note for note in result.notes) == holds_rows
 

@@ -27,9 +27,20 @@ def test_every_kind_of_run_gives_a_whole_page(each_run):
     text = words(page)
     for sentence in (*outcome.verdict, *outcome.warnings, *outcome.notes):
         assert printable(sentence) in text
-    order = ["warnings", "ranking", "drivers", "errors", "tuning", "data", "columns", "repeat"]
+    order = [
+        "warnings",
+        "ranking",
+        "equation",
+        "drivers",
+        "errors",
+        "tuning",
+        "data",
+        "columns",
+        "repeat",
+    ]
     warned = outcome.warnings or "intervals held only" in text
     absent = {"warnings": not warned, "tuning": each_run.name == "constant"}
+    absent["equation"] = not outcome.readable or outcome.best.method == "mean"
     assert re.findall(r'<section id="(\w+)"', page) == [n for n in order if not absent.get(n)]
     assert not re.search(r"\b(nan|inf|None|null)\b", page.split("<body>")[1])
     assert page.count('role="img"') == len(re.findall(r'role="img" aria-label="[^"]', page)) > 0

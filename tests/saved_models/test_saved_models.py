@@ -52,7 +52,7 @@ def test_each_version_has_every_method_and_map_of_its_time(version):
     files = [json.loads(file.read_text()) for file in (HERE / f"version-{version}").glob("*.json")]
     assert {file["format_version"] for file in files} == {version}
     methods, maps = ({file["model"][key] for file in files} for key in ("method", "features"))
-    count = len(METHODS), len(MAPS)
+    count = len([*METHODS, "blend"]), len([*MAPS, "mixed"])
     assert (len(methods - {"mean"}), len(maps - {"none"})) == ((6, 7) if version == 1 else count)
     assert "mean" in methods
 

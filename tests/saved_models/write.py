@@ -16,6 +16,7 @@ MODELS = {
     "robust": {"features": "logs", "group": "shop"},
     "bayesian": {"features": "radial", "time": "day"},
     "local": {"features": "logs", "weights": "weight"},
+    "gaussian-process": {"features": "logs", "group": "shop"},
     "ridge cross": {"features": "cross", "log_target": True},
     "least-squares linear": {"features": "linear", "log_target": False},
 }
@@ -77,6 +78,11 @@ def main():
         models[f"ridge {name}"] = lw.compare(
             table, "sales", methods="ridge", features="linear"
         ).best
+    models["blend"] = lw.compare(
+        untidy(sales(300, 2))["levels"].with_columns(pl.col("sales").abs() + 20),
+        "sales",
+        methods="blend",
+    ).best
     for name, model in models.items():
         assert model.method == name.split()[0]
         name = name.replace(" ", "-")

@@ -258,11 +258,12 @@ def test_the_mean_is_that_of_all_rows():
     assert_allclose(best.predict(numbers(X[:9, :2], 0))["prediction"], X[:, 2].mean())
 
 
-def test_local_regression_says_that_it_used_a_sample():
+def test_local_regression_learns_from_every_row():
     x = np.random.default_rng(0).uniform(0, 6, ROWS)
     options = {"methods": "local", "bandwidth": 0.05, "penalty": 1e-5, "folds": 2}
     result = lw.compare(pl.DataFrame({"x": x, "y": np.sin(x)}), "y", **QUICK | options)
-    assert "fitted on a sample again" in " ".join(result.notes)
+    assert "fitted on all rows" in " ".join(result.notes)
+    assert result.best.predictor.curve.weights.sum() == ROWS
     assert result.best.evaluate(pl.DataFrame({"x": x, "y": np.sin(x)})[:500])["r2"] > 0.999
 
 

@@ -45,7 +45,9 @@ _PLANS = {
     Kind.EVIDENCE: ("evidence_surface", "bayesian"),
 }
 _FLAGS = {
-    "methods": flag(list[str], "NAMES", "The methods, as for fit. Local runs only if it is named."),
+    "methods": flag(
+        list[str], "NAMES", "As for fit. Local and gaussian-process run only if named."
+    ),
     "metric": flag(str, "rmse|mae", "The error to measure.  [default: rmse]"),
     "folds": flag(int, "N", "The number of folds.  [default: 5]"),
     "validation": flag(str, "KIND", "auto, shuffled or contiguous.  [default: auto]"),

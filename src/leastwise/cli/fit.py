@@ -10,7 +10,7 @@ from leastwise.cli import flags
 from leastwise.cli.flags import Data, Json
 from leastwise.errors import InputError
 from leastwise.maps import MAPS
-from leastwise.methods import METHODS
+from leastwise.methods import BLEND, METHODS
 
 _FOLDER = "leastwise-results"
 _TEST = {
@@ -20,7 +20,7 @@ _TEST = {
     "test_target_file": flags.flag(str, "FILE", "A separate file that holds the test targets."),
 }
 _SEARCH = {
-    "methods": flags.flag(list[str], "NAMES", f"Some of: {', '.join(METHODS)}."),
+    "methods": flags.flag(list[str], "NAMES", f"Some of: {', '.join(METHODS)}, {BLEND}."),
     "features": flags.flag(list[str], "NAMES", f"Some of: {', '.join(MAPS)}."),
     "log_target": flags.flag(
         bool, None, "Always, or never, model the target's log.", "--log-target/--no-log-target"
@@ -30,6 +30,12 @@ _SEARCH = {
     "prior_variance": flags.flag(float, "X", "Fix the Bayesian prior variance."),
     "noise_variance": flags.flag(float, "X", "Fix the Bayesian noise variance."),
     "metric": flags.flag(str, "rmse|mae", "What the choice minimises.  [default: rmse]"),
+    "prefer": flags.flag(
+        str,
+        "accurate|simple",
+        "The least error, or the best model with an equation and no training rows, which is also "
+        "quicker to find.  [default: accurate]",
+    ),
     "folds": flags.flag(
         int, "N", "The number of folds.  [default: 5; 10 for up to 1,000 shuffled rows]"
     ),

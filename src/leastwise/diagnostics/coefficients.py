@@ -14,10 +14,11 @@ def coefficients(outcome: Outcome) -> pl.DataFrame | None:
 
     `per_sd` is the estimate times the term's standard deviation. `lower` and `upper`, a 95%
     interval, are there when the method has one and it is cheap. There is no table for the mean,
-    local regression, splines or radial features.
+    splines, or a model with no equation.
     """
     winner, curve = outcome.winner, outcome.best.predictor.curve
-    if not outcome.beats_the_mean or not isinstance(curve, Linear) or not curve.basis.readable:
+    alone = outcome.beats_the_mean and not outcome.best.members
+    if not alone or not isinstance(curve, Linear) or not curve.basis.readable:
         return None
     cheap = outcome.table.rows * len(curve.line.coef) ** 2 <= _INFERENCE_MULTIPLY_ADDS
     with refitting():

@@ -95,7 +95,8 @@ def _curve(predictor: Predictor, frame: pl.DataFrame, X: Floats, values: pl.Seri
         new = old.copy()
         new[:, 0] = values.to_numpy().repeat(len(X))
         new[:, 1 : 1 + len(column.encoder.gaps)] = 0.0
-        if isinstance(column.effect, Drift):
-            new[:, -1] = column.effect.at_times(new[:, 0])[0]
+        for j, effect in enumerate(column.effects, len(column.encoder.terms)):
+            if isinstance(effect, Drift):
+                new[:, j] = effect.at_times(new[:, 0])[0]
     swapped = column.swapped(np.tile(X, (len(values), 1)), old, new)
     return predictor.predict(swapped).reshape(len(values), -1).mean(axis=1)

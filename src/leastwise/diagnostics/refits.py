@@ -1,6 +1,8 @@
 """Diagnostics that fit again: the winner on fewer rows, and every method on a lone input."""
 
+from collections.abc import Sequence
 from itertools import product
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -20,11 +22,13 @@ from leastwise.io.table import column_of
 from leastwise.linalg.arrays import Floats, Indices
 from leastwise.linalg.threads import parallel_map
 from leastwise.model.predictor import Predictor
-from leastwise.selection.fitting import Encoded, fit_predictor
+from leastwise.selection.fitting import Encoded, fit_members
 from leastwise.selection.outcome import Outcome
+from leastwise.selection.winner import rescaled
 
 _SHARES = (1.0, 0.5, 0.25, 0.125)
 _SCORED_TRAINING_ROWS = 2000
+_COSTLY_HELD_OUT_ROWS = 2000  # A costly model is refitted in as few folds as hold so many.
 _CURVE_POINTS, _CURVE_DATES = 200, 600
 
 
@@ -36,6 +40,9 @@ def learning_curve(outcome: Outcome) -> pl.DataFrame:
     too little to fit is left out.
     """
     folds = some_folds(outcome)
+    if not outcome.selection.specification.is_readable:
+        enough = -(-_COSTLY_HELD_OUT_ROWS * len(outcome.fold_models) // len(outcome.sample))
+        folds = [folds[k] for k in spaced(len(folds), enough)]
     parts = {(k, share): _part(outcome, k, share) for share, k in product(_SHARES, folds)}
     sizes = {share: [len(parts[k, share]) for k in folds] for share in _SHARES}
     # A few large groups may make two shares the same rows.
@@ -47,11 +54,15 @@ def learning_curve(outcome: Outcome) -> pl.DataFrame:
         fold = outcome.fold_models[k]
         predictor, held_out = fold.predictor, fold.held_out.residuals
         if share < 1:
-            encoded = outcome.selection.encoded(outcome.sample.take(train), k)
+            # What a member learned belongs to the fold's columns.
+            encoder = predictor.encoder if any(own is not None for own in fold.learned) else None
+            encoded = outcome.selection.encoded(outcome.sample.take(train), k, encoder)
             if not encoded.X.shape[1] or encoded.data.row_weights().sum() <= 1:
                 return None
             part = len(train) / len(parts[k, 1])
-            predictor = _refit(outcome, encoded, outcome.selection.choice.chosen, part)
+            predictor = _refit(
+                outcome, encoded, outcome.selection.choice.chosen, part, fold.learned
+            )
             held_out = fold.rows.y - predictor.predict(predictor.encode(fold.rows.frame))
         seen = train[spaced(len(train), _SCORED_TRAINING_ROWS // len(folds))]
         fitted = predictor.predict(predictor.encode(outcome.sample.frame[seen]))
@@ -115,12 +126,16 @@ def _grid(outcome: Outcome) -> tuple[pl.DataFrame, pl.Series]:
     return pl.Series(name, values).to_frame(), pl.Series("value", values)
 
 
-def _refit(outcome: Outcome, encoded: Encoded, number: int, share: float) -> Predictor:
+def _refit(
+    outcome: Outcome, encoded: Encoded, number: int, share: float, learned: Sequence[Any] = ()
+) -> Predictor:
     """A specification's best candidate, on a `share` of the rows that it was tuned on."""
-    spec, settings = outcome.selection.scores.candidate(outcome.selection.choice.best[number])
-    fixed = {name: value for name, value in outcome.options.fixed.items() if name in settings}
-    settings = spec.method.rescaled(settings, share) | fixed
-    return fit_predictor(encoded, spec, settings, outcome.options.metric)
+    members = outcome.selection.scores.members(outcome.selection.choice.best[number])
+    for k, (spec, settings, _) in enumerate(members):
+        known = {"learned": learned[k]} if k < len(learned) and learned[k] is not None else {}
+        settings = rescaled(spec.method, settings, share, outcome.options)
+        members[k] = members[k]._replace(settings=settings | known)
+    return fit_members(encoded, members, outcome.options.metric)[0]
 
 
 def _part(outcome: Outcome, fold: int, share: float) -> Indices:

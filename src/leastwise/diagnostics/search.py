@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from leastwise.maps import MAPS
 from leastwise.selection.outcome import Outcome
 
 _TUNING = {"method": pl.String, "features": pl.String, "log_target": pl.Boolean}
@@ -34,6 +35,6 @@ def map_scores(outcome: Outcome) -> pl.DataFrame:
     rows = [
         (spec.method.name, spec.map.name, spec.log, scores[choice.best[k]], k == choice.chosen)
         for k, spec in enumerate(found.specifications)
-        if not spec.is_baseline
+        if spec.map.name in MAPS
     ]
     return pl.DataFrame(rows, ["method", "features", "log_target", "score", "chosen"], orient="row")

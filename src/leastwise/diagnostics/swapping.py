@@ -21,11 +21,11 @@ class Input:
     encoder: Encoder
     columns: Indices
     parts: Floats
-    effect: LevelEffects | Drift | None
+    effects: list[LevelEffects | Drift]
 
     @classmethod
     def of(cls, predictor: Predictor, name: str) -> "Input":
-        whole, effect = predictor.encoder, None
+        whole, effects = predictor.encoder, list[LevelEffects | Drift]()
         first_gap = len(whole.quantities)
         own = [j for j, quantity in enumerate(whole.quantities) if quantity.column == name]
         gaps = {first_gap + k: gap for k, gap in enumerate(whole.gaps) if own and own[0] in gap}
@@ -39,15 +39,16 @@ class Input:
             tuple(cycle for cycle in whole.cycles if cycle.column == name),
             tuple(levels for levels in whole.categories if levels.column == name),
         )
-        for j, part in enumerate(predictor.effects.parts, len(whole.terms)):
+        for j, part in enumerate(predictor.effect_parts, len(whole.terms)):
             if part.column == name:
-                effect, columns = part, [*columns, j]
+                effects, columns = [*effects, part], [*columns, j]
         parts = [1 / len(gaps[j]) if j in gaps else 1.0 for j in columns]
-        return cls(encoder, np.array(columns, np.intp), np.array(parts), effect)
+        return cls(encoder, np.array(columns, np.intp), np.array(parts), effects)
 
     def terms(self, frame: pl.DataFrame) -> Floats:
-        terms = self.encoder.transform(frame)
-        return np.column_stack([terms, self.effect.at(frame)[0]]) if self.effect else terms
+        return np.column_stack(
+            [self.encoder.transform(frame), *(e.at(frame)[0] for e in self.effects)]
+        )
 
     def swapped(self, X: Floats, old: Floats, new: Floats) -> Floats:
         """A copy of X in which this input's terms have gone from `old` to `new`."""
@@ -58,11 +59,12 @@ class Input:
 
 def used_inputs(predictor: Predictor) -> set[str]:
     """The inputs that may move the prediction. The others certainly do not."""
-    encoder, curve, kept = predictor.encoder, predictor.curve, predictor.inputs.kept
-    columns = np.arange(len(encoder.terms)) if kept is None else np.array(kept)
-    columns = columns[curve.columns_used(len(columns))]
+    encoder, columns = predictor.encoder, set[int]()
+    for member in predictor.members:
+        kept = np.array(member.inputs.kept or range(len(encoder.terms)))
+        columns.update(kept[member.curve.columns_used(len(kept))].tolist())
     used = {encoder.terms[j].source for j in columns}
     for k, gap in enumerate(encoder.gaps, len(encoder.quantities)):
         if k in columns:
             used |= {encoder.quantities[j].column for j in gap}
-    return used | {part.column for part in predictor.effects.parts}
+    return used | {part.column for part in predictor.effect_parts}

@@ -57,6 +57,7 @@ class Regressor(_Parameters, RegressorMixin, BaseEstimator):
     """A scikit-learn regressor with intervals and a summary."""
 
     _method: ClassVar[Method]
+    _switches: ClassVar[tuple[str, ...]] = "fit_intercept", "standardize"
     _read_sample = staticmethod(read_sample)
     # The interval methods for an observation and for the mean. The first of each is the default.
     _interval_methods: ClassVar[dict[str, tuple[str, ...]]] = {"observation": ("conformal",)}
@@ -81,7 +82,7 @@ class Regressor(_Parameters, RegressorMixin, BaseEstimator):
         return self
 
     def _train(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
-        for name in ("fit_intercept", "standardize"):
+        for name in self._switches:
             if not isinstance(getattr(self, name), bool | np.bool_):
                 raise InputError(
                     f"{name}={getattr(self, name)!r} is not allowed. Give True or False."
@@ -305,7 +306,9 @@ def estimator_of(
 ) -> Regressor:
     """A method's estimator, holding a fit that was made without it and any summaries of that."""
     learn = training.design.learn
-    estimator = resolve_name(method.estimator)(**settings, features=learn and LearnedMap(learn))
+    estimator = resolve_name(method.estimator)(
+        **settings, **fit.options, features=learn and LearnedMap(learn)
+    )
     estimator.n_features_in_ = training.prepared.inputs.width
     estimator._adopt(training, fit, None)
     estimator._derived |= summaries

@@ -26,7 +26,7 @@ class Intervals(msgspec.Struct, frozen=True):
 
         def held_out(number: int) -> HeldOut:
             others, test = training.part(folds.train(number)), rows.take(tests[number]).dense()
-            curve = method.fit(others, **method.rescaled(fit.settings, share)).curve
+            curve = method.fit(others, **method.rescaled(fit.settings, share), **fit.options).curve
             values = curve.predict(test.X)
             leverage = curve.leverage(fit_leverage(others.prepared, fit.shrinkage), test.X)
             return HeldOut(test.X, values, test.y - values, leverage, test.row_weights())

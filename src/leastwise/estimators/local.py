@@ -1,14 +1,16 @@
 """Locally weighted regression."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, cast
 
 import numpy as np
+from scipy.special import ndtri
 
-from leastwise.errors import FallbackWarning
+from leastwise.errors import FallbackWarning, InputError
 from leastwise.estimators.base import Regressor, read_candidates
-from leastwise.inputs import caller_level, owned_sample
+from leastwise.inputs import caller_level, owned_sample, whole_number
+from leastwise.linalg.arrays import Floats
 from leastwise.methods.local import METHOD, Local, LocalFit
 from leastwise.solvers.local.predict import FAR_BANDWIDTHS, LocalFlag
 from leastwise.text import counted
@@ -32,6 +34,12 @@ class LocalRegression(Regressor):
     ----------
     bandwidth, penalty : float, sequence or None
         τ and λ, or candidates for them. None takes candidates from the data.
+    learn_scales : bool
+        Whether to learn how much each input counts in distances. τ then applies to the one that
+        counts most, and inputs that are irrelevant or linear no longer dilute the neighbours.
+    cells : int or None
+        With more rows than this, the means of so many small cells stand in for them. It is faster
+        and smaller, and still learns from every row. None keeps the rows, and the fit exact.
     features : feature map, transformer, function or None
         The terms of each local fit. Distances are always measured between the inputs.
     fit_intercept : bool
@@ -45,6 +53,8 @@ class LocalRegression(Regressor):
     ----------
     bandwidth_, penalty_
         τ and λ.
+    scales_
+        What each standardised input is multiplied by in distances. All are 1 unless learned.
     candidates_
         The bandwidths tried or, if the bandwidth is fixed, the penalties.
     penalty_candidates_
@@ -57,9 +67,13 @@ class LocalRegression(Regressor):
 
     _method = METHOD
     _read_sample = staticmethod(owned_sample)
+    _interval_methods = {"observation": ("conformal",), "mean": ("band",)}  # noqa: RUF012
+    _switches = (*Regressor._switches, "learn_scales")
 
     bandwidth: Any = None
     penalty: Any = None
+    learn_scales: bool = field(default=False, kw_only=True)
+    cells: int | None = field(default=None, kw_only=True)
 
     def predict(self, X: Any, return_flags: bool = False) -> Any:
         """The value at each row. Doubtful ones cause a warning, or are flagged on request.
@@ -81,7 +95,15 @@ class LocalRegression(Regressor):
         return values
 
     def _settings(self, training: Training) -> dict[str, Any]:
+        if self.cells is not None:
+            whole_number("cells", self.cells, 2, 2**24)
+            if self.features is not None:
+                raise InputError(
+                    "A cell's mean cannot stand for its terms. Drop cells= or features=."
+                )
         return {
+            "learn_scales": bool(self.learn_scales),
+            "cells": None if self.cells is None else int(self.cells),
             "bandwidth": read_candidates("bandwidth", self.bandwidth, zero=False, infinite=True),
             "penalty": read_candidates("penalty", self.penalty, zero=True),
         }
@@ -92,3 +114,16 @@ class LocalRegression(Regressor):
         self.cv_error_ = found and (found.errors if all(searched) else found.errors.ravel())
         self.candidates_ = fit.penalties if searched == [False, True] else fit.bandwidths
         self.penalty_candidates_ = fit.penalties
+        self.scales_ = np.ones(fit.curve.X.shape[1]) if fit.learned is None else fit.learned
+
+    def _margin(self, X: Floats, level: float, method: str, weights: Floats | float) -> Floats:
+        """The noise near each row, as far as it reaches the fit, and the bias of smoothing."""
+        if self._usual_errors != "robust":
+            raise InputError(
+                "The band takes the rows to be independent, and those of a group or a series are "
+                "not. Fit on one row for each group, such as its mean."
+            )
+        curve = cast(Local, self.curve_)
+        noise = self._intervals().calibration.deviation(X, curve.predict(X))
+        spread = np.hypot(noise * np.sqrt(curve.variance_factor(X)), curve.bias(X))
+        return ndtri((1 + level) / 2) * spread

@@ -71,7 +71,7 @@ def set_up(source: Source, options: Options) -> Setup:
     scheme = dependence.scheme(data, replace(options, folds=options.folds or DEFAULT_FOLDS))
     splits = [(scheme.folds.train(k), test) for k, test in enumerate(scheme.folds.tests)]
     held_out = {"cv": splits, "groups": data.groups(), "metric": options.metric}
-    kinds = {name: resolve_name(method_named(name).estimator) for name in options.methods}
+    kinds = {name: resolve_name(method_named(name).estimator) for name in options.members}
     estimators = {n: Pipeline([("encode", TableEncoder(plan)), ("fit", kinds[n]())]) for n in kinds}
     notes.append(Note("Held-out error comes from {folds}.", folds=scheme.description))
     return Setup(estimators, data.frame.select(plan.inputs), data.y, data.weights, held_out, notes)

@@ -1,7 +1,8 @@
 """The one way that scalar loops are compiled.
 
 Numba's cache ignores edits to helpers in other files, so a kernel calls only kernels of its own
-file. Each new array layout or dtype compiles a kernel again.
+file, and `exponentiate`; clear the cache after editing that. Each new array layout or dtype
+compiles a kernel again.
 """
 
 import logging

@@ -8,5 +8,5 @@ MAPS = ["linear", "logs", "squares", "categories", "cross", "splines", "radial"]
 
 
 def map_named(name: str) -> Any:
-    """The `Map` of this name, from the list or "none" for a baseline."""
+    """The `Map` of this name, from the list; or "none" for a baseline, or "mixed" for a blend."""
     return import_module(f"{__name__}.{name.replace('-', '_')}").MAP

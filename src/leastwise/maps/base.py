@@ -31,6 +31,7 @@ class Map:
 
     It `applies` where it would differ from the simpler maps. One that `takes_logs` starts from
     logs of the skewed inputs. One that `bends_freely` can pass through any few points.
+    One that is `readable` gives an equation, and holds no training rows.
     """
 
     name: str
@@ -39,6 +40,7 @@ class Map:
     applies: Callable[[Screening], bool] = lambda screening: len(screening.numbers) > 0
     takes_logs: bool = True
     bends_freely: bool = False
+    readable: bool = True
 
     def __reduce__(self) -> tuple[Callable, tuple[str]]:
         return map_named, (self.name,)

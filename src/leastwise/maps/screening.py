@@ -24,11 +24,19 @@ class Screening:
     terms: Sequence[Term]
     rows: Rows
 
-    def transform(self, logs: bool, most_columns: int | None) -> InputTransform:
-        transform = self.logs if logs else InputTransform()
-        if most_columns is None or self.rows.width <= most_columns:
+    def transform(
+        self, logs: bool, most_columns: int | None, most_inputs: int | None = None
+    ) -> InputTransform:
+        """It keeps the strongest columns, or all those of the strongest inputs."""
+        transform, every = self.logs if logs else InputTransform(), np.arange(self.rows.width)
+        if most_columns and len(every) > most_columns:
+            kept = sorted(self.strongest(every, most_columns))
+        elif most_inputs and len({term.source for term in self.terms}) > most_inputs:
+            ranked = dict.fromkeys(self.terms[j].source for j in self.strongest(every, len(every)))
+            inputs = set(list(ranked)[:most_inputs])
+            kept = [j for j, term in enumerate(self.terms) if term.source in inputs]
+        else:
             return transform
-        kept = sorted(self.strongest(np.arange(self.rows.width), most_columns))
         return msgspec.structs.replace(transform, kept=tuple(kept))
 
     @cached_property
@@ -60,14 +68,27 @@ class Screening:
         return InputTransform(tuple(logged), tuple(shifts))
 
     @cached_property
+    def _with_squares(self) -> Floats:
+        X, numbers = self.logs.apply(self.rows.X), self.numbers
+        return np.hstack([X, (X[:, numbers] - X[:, numbers].mean(axis=0)) ** 2])
+
+    @cached_property
+    def suits_a_log(self) -> bool:
+        """Whether even noise is likelier on the log of a positive target: Box and Cox's test."""
+        logs, weights, spreads = np.log(self.rows.y), self.rows.row_weights(), []
+        for y in self.rows.y / np.exp(np.average(logs, weights=weights)), logs:
+            problem = Problem(Rows(self._with_squares, y, self.rows.weights), True, True)
+            line = problem.line(ridge_path(problem, np.array([float(problem.rows.width)]))[0])
+            spreads.append(weights @ (y - line.predict(self._with_squares)) ** 2)
+        return bool(spreads[1] < spreads[0])
+
+    @cached_property
     def _strength(self) -> Floats:
         """Each column's effect in a ridge fit with squares."""
-        rows, numbers = self.rows, self.numbers
-        X = self.logs.apply(rows.X)
-        columns = np.hstack([X, (X[:, numbers] - X[:, numbers].mean(axis=0)) ** 2])
-        problem = Problem(Rows(columns, rows.y, rows.weights), True, True)
+        rows = self.rows
+        problem = Problem(Rows(self._with_squares, rows.y, rows.weights), True, True)
         squares = ridge_path(problem, np.array([0.1 * problem.weight]))[0] ** 2
-        squares[numbers] += squares[rows.width :]
+        squares[self.numbers] += squares[rows.width :]
         return np.sqrt(squares[: rows.width])
 
     def strongest(self, columns: Indices, most: int) -> list[int]:

@@ -6,7 +6,8 @@ This list imports none of them, so that a command pays only for those that it us
 from importlib import import_module
 from typing import Any
 
-METHODS = ["least-squares", "ridge", "lasso", "robust", "bayesian", "local"]
+METHODS = ["least-squares", "ridge", "lasso", "robust", "bayesian", "local", "gaussian-process"]
+BLEND = "blend"  # It has no estimator: a comparison makes it of the others.
 
 
 def method_named(name: str) -> Any:

@@ -1,7 +1,7 @@
 """What a method must say of itself. The estimator, the search and the passes over files ask it."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from itertools import product
 from typing import Any, ClassVar, Literal
@@ -27,9 +27,10 @@ Axes = Mapping[str, Floats]
 
 @dataclass(frozen=True, kw_only=True)
 class Fit:
-    """A fitted curve, with the `settings` that would give it again and what to warn of.
+    """A fitted curve, the `settings` and `options` that would give it again, and what to warn of.
 
     `shrinkage` is as in `fit_leverage`. `most_held_out` is how many rows it can afford to predict.
+    `learned` is what it tuned besides the settings; given that, `fit` need not tune it again.
     """
 
     curve: Curve
@@ -37,6 +38,8 @@ class Fit:
     cautions: dict[type[Warning], Note] = field(default_factory=dict)
     shrinkage: float = 0.0
     most_held_out: int = MOST_HELD_OUT
+    options: dict[str, Any] = field(default_factory=dict)
+    learned: Any = None
 
     def estimates(self, training: Training) -> Floats:
         """The intercept and the coefficients of the raw terms."""
@@ -44,6 +47,9 @@ class Fit:
         line = self.curve.line
         high = np.concatenate(([line.level], line.coef))[:, None]
         return training.prepared.raw_coefficients(line.centre, high)[:, 0]
+
+    def as_column(self, terms: Floats) -> Floats:
+        return self.curve.at_terms(terms)[:, None]
 
     def warn(self) -> None:
         for category, note in self.cautions.items():
@@ -75,12 +81,14 @@ class Method:
     penalised: ClassVar[bool] = True
     # Whether it has a penalty that trades fit for caution, and that `retuned` chooses again.
     shrinks: ClassVar[bool] = False
-    # Whether it bends by itself. It then takes no expanded map, and counts as the least simple.
+    # Whether it bends by itself. It is then costly and has no equation, and takes no expanded map.
     nonparametric: ClassVar[bool] = False
+    warps: ClassVar[bool] = False  # Whether it mends the skew of its inputs by itself.
     # Where its summary's intervals come from. A posterior's take the rows to be independent.
     inference: ClassVar[Literal["sandwich", "posterior"] | None] = None
     plainest: ClassVar[bool] = False  # Whether it wins a tie among straight lines in few inputs.
     most_columns: ClassVar[int | None] = None  # In a comparison, which keeps the strongest.
+    most_inputs: ClassVar[int | None] = None  # The same, where a category counts as one.
     chunks: ClassVar[int] = 1  # How many of `Training.chunks` its summary asks for.
 
     def fit(self, training: Training, **settings: Any) -> Fit:
@@ -95,13 +103,15 @@ class Method:
         """Whether a comparison has time for it on a map with so many terms."""
         return True
 
-    def most_rows(self, size: Size) -> int | None:
-        """How many rows a comparison lets it learn from."""
-        return None
+    def options(self, size: Size, fixed: Collection[str], final: bool) -> dict[str, Any]:
+        """What a comparison passes to `fit` and `along`, in a fold or for the `final` model."""
+        return {}
 
-    def along(self, training: Training, axes: Axes) -> Callable[[Floats], Floats]:
+    def along(self, training: Training, axes: Axes, **options: Any) -> Callable[[Floats], Floats]:
         """A function from rows of terms to `fit`'s values, with a column for each candidate."""
-        curves = [self.fit(training, **settings).curve for settings in combinations(axes)]
+        curves = [
+            self.fit(training, **settings, **options).curve for settings in combinations(axes)
+        ]
         return lambda terms: np.column_stack([curve.at_terms(terms) for curve in curves])
 
     def retuned(self, training: Training, settings: Settings) -> Settings:

@@ -91,7 +91,7 @@ class PathMethod(Method):
             searched=found,
         )
 
-    def along(self, training: Training, axes: Axes) -> Callable[[Floats], Floats]:
+    def along(self, training: Training, axes: Axes, **options: Any) -> Callable[[Floats], Floats]:
         problem = training.problem
         levels, coefs = problem.unscale(self.path(problem, axes["penalty"], training.rough))
         return lambda terms: (terms - problem.centre) @ coefs.T + levels

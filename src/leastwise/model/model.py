@@ -32,6 +32,8 @@ class Model(Pipeline, frozen=True):
     ----------
     method, features, log_target, settings
         What was chosen.
+    members
+        For a blend, the same four of each member, and its `share`.
     promised_rmse
         The error to expect on new rows like the training ones.
     training_rows

@@ -1,5 +1,7 @@
 """A model as plain data, and what it says of typed rows in memory."""
 
+from typing import Any
+
 import msgspec
 import numpy as np
 import polars as pl
@@ -18,10 +20,21 @@ _OUTPUTS = ("prediction", "lower", "upper", "flags")
 _NOTICEABLE = 0.02  # The share of an interval's width by which a safeguard must act to be flagged.
 
 
+class Ingredient(msgspec.Struct, frozen=True):
+    """What one of a blend's members is."""
+
+    method: str
+    features: str
+    log_target: bool
+    settings: dict[str, float]
+    share: float
+
+
 class Calibrated(msgspec.Struct, frozen=True):
     """What was chosen, its predictor and its intervals.
 
-    Where it `hedges`, an interval also covers the answer that a safeguard held back.
+    Where it `hedges`, an interval also covers the answer that a safeguard held back. Only a
+    blend has `members`.
     """
 
     method: str
@@ -32,6 +45,7 @@ class Calibrated(msgspec.Struct, frozen=True):
     predictor: Predictor
     calibration: Calibration
     hedges: bool
+    members: tuple[Ingredient, ...]
 
     def bounds(
         self,
@@ -47,9 +61,7 @@ class Calibrated(msgspec.Struct, frozen=True):
         )
         least = np.full(len(ends), target.least)
         if free is not None:
-            moved = (
-                np.clip(free, target.least if target.firm else -np.inf, target.most) - predictions
-            )
+            moved = free - predictions
             ends += np.column_stack([np.minimum(moved, 0.0), np.maximum(moved, 0.0)])
             least[(free < target.least) & (not target.firm and not target.log_limits)] = -np.inf
         ends[:, 0] = np.clip(ends[:, 0], least, predictions)
@@ -62,15 +74,11 @@ class Calibrated(msgspec.Struct, frozen=True):
         for part in spans(len(frame), _BATCH_CELLS // len(predictor.encoder.terms)):
             with serial_blas:
                 X = predictor.encode(frame[part])
-                values, free = predictor.answers(X, self.hedges)
-                predictions, leverage = (
-                    predictor.target.held(values),
-                    predictor.leverage_of(frame[part], X),
-                )
+                predictions, free = predictor.answers(X, self.hedges)
+                leverage = predictor.leverage_of(frame[part], X)
                 ends = self.bounds(X, predictions, leverage, level, free if self.hedges else None)
-            answers[part] = np.column_stack(
-                [predictions, ends, predictor.target.held(free) - predictions]
-            )
+            moved = predictor.target.held(free) - predictions if self.hedges else np.zeros(len(X))
+            answers[part] = np.column_stack([predictions, ends, moved])
         return answers
 
     def flagged(self, frame: pl.DataFrame, level: float) -> pl.DataFrame:
@@ -104,20 +112,21 @@ class Pipeline(Calibrated, frozen=True):
         labels = (*self.plan.identifiers, self.plan.group)
         carried = [frame.get_column(name) for name in labels if name and name in frame.columns]
         names = distinct_names([*_OUTPUTS, *(column.name for column in carried)])[len(_OUTPUTS) :]
-        found = self.flagged(frame, level)
-        if self.known and (known := self._is_known(frame)).any():
-            rows, theirs = np.flatnonzero(known), self.known.flagged(frame.filter(known), level)
-            places = np.arange(len(frame))
-            places[rows] = len(frame) + np.arange(len(rows))
-            found = pl.concat([found, theirs])[places]
+        parts, order = self._routed(frame)
+        found = pl.concat([model.flagged(rows, level) for model, rows in parts])[order]
         return pl.DataFrame(dict(zip([*names, *_OUTPUTS], [*carried, *found], strict=True)))
 
     def values(self, frame: pl.DataFrame, level: float) -> Floats:
         """Each row's prediction, and the lower and upper end of its interval."""
-        answers = self.answers(frame, level)
-        if self.known and (known := self._is_known(frame)).any():
-            answers[known] = self.known.answers(frame.filter(known), level)
-        return answers[:, :3]
+        parts, order = self._routed(frame)
+        return np.vstack([model.answers(rows, level)[:, :3] for model, rows in parts])[order]
+
+    def _routed(self, frame: pl.DataFrame) -> tuple[list[tuple[Calibrated, pl.DataFrame]], Any]:
+        """Each model with the rows that it answers for, and what puts those back in order."""
+        if not self.known or not (known := self._is_known(frame)).any():
+            return [(self, frame)], slice(None)
+        parts = [(self, frame.filter(~known)), (self.known, frame.filter(known))]
+        return parts, np.argsort(np.argsort(known, kind="stable"))
 
     def _is_known(self, frame: pl.DataFrame) -> Mask:
         if not self.known or not set(self.plan.repeated) <= set(frame.columns):

@@ -1,10 +1,11 @@
 """The steps from a typed row to its prediction, and what its interval must allow for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import msgspec
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
 from leastwise.columns.encoding import UNSEEN, Encoder
 from leastwise.io.table import column_of
@@ -13,15 +14,48 @@ from leastwise.maps.transform import InputTransform
 from leastwise.methods.curve import Curve
 from leastwise.model.extrapolation import Box
 from leastwise.model.flags import Doubt
-from leastwise.model.random_effects import RandomEffects
+from leastwise.model.random_effects import Drift, LevelEffects, RandomEffects
 from leastwise.model.target import TargetScale
 from leastwise.uncertainty.leverage import Leverage
+
+
+class Member(msgspec.Struct, frozen=True):
+    """One model's steps from encoded columns to the target, and its `share` in the prediction."""
+
+    share: float
+    inputs: InputTransform
+    curve: Curve
+    target: TargetScale
+
+    def answers(
+        self, box: Box, X: Floats, offsets: Floats | float, unguarded: bool
+    ) -> tuple[Floats, Floats]:
+        probes, target = box.probes(X), self.target
+        fitted = self.curve.predict(self.inputs.apply(probes.points))[:, None] + probes.each(
+            offsets
+        )
+        values = target.predictions(probes, fitted, target.shift, target.factor)[:, 0]
+        if not unguarded:
+            return target.held(values), values
+        free = target.unguarded(fitted[: len(X), 0])
+        free[probes.outside] = values[probes.outside]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            points = self.inputs.apply(X[far := box.beyond(X)])
+        valid = np.isfinite(points).all(axis=1)  # A log has no value below zero.
+        if len(far := far[valid]):
+            added = np.broadcast_to(offsets, len(X))[far]
+            free[far] = target.unguarded(self.curve.predict(points[valid]) + added)
+        return target.held(values), np.clip(
+            free, target.least if target.firm else -np.inf, target.most
+        )
 
 
 class Predictor(msgspec.Struct, frozen=True):
     """The steps from a row to its prediction, in order, and the leverage for its interval.
 
-    `unseen` is what an unseen level of each of the encoder's categories adds to the leverage.
+    `unseen` is what an unseen level of each of the encoder's categories adds to the leverage. In a
+    blend, the steps are those of the largest member, and `others` take their shares from it. Those
+    that are fitted on the other scale of the target, log or not, add the `other_effects`.
     """
 
     encoder: Encoder
@@ -32,42 +66,61 @@ class Predictor(msgspec.Struct, frozen=True):
     target: TargetScale
     leverage: Leverage
     unseen: tuple[float, ...] = ()
+    others: tuple[Member, ...] = ()
+    other_effects: RandomEffects = msgspec.field(default_factory=RandomEffects)
+
+    @classmethod
+    def blended(cls, predictors: Sequence["Predictor"], shares: Sequence[float]) -> "Predictor":
+        """Of models that have one encoder."""
+        first, *rest = predictors
+        others = (replace(p.members[0], share=s) for p, s in zip(rest, shares[1:], strict=True))
+        across = (p.effects for p in rest if not first._on_own_scale(p.target))
+        return replace(first, others=tuple(others), other_effects=next(across, RandomEffects()))
+
+    @property
+    def members(self) -> list[Member]:
+        share = 1 - sum(member.share for member in self.others)
+        return [Member(share, self.inputs, self.curve, self.target), *self.others]
+
+    @property
+    def effect_parts(self) -> tuple[LevelEffects | Drift, ...]:
+        return self.effects.parts + self.other_effects.parts
 
     @property
     def sources(self) -> list[str]:
         """The table's column behind each encoded one."""
-        return [t.source for t in self.encoder.terms] + [part.column for part in self.effects.parts]
+        return [t.source for t in self.encoder.terms] + [part.column for part in self.effect_parts]
+
+    def trusting(self, y: Floats, held_out: Floats, ends: tuple[float, float]) -> "Predictor":
+        """With safeguards as loose as its held-out predictions of y have earned."""
+        first, *others = (
+            replace(m, target=m.target.trusting(y, held_out, ends)) for m in self.members
+        )
+        return replace(self, target=first.target, others=tuple(others))
 
     def encode(self, frame: pl.DataFrame) -> Floats:
         """The encoder's terms, and then a column for each part of the effects."""
         X = self.encoder.transform(frame)
-        return np.hstack([X, self.effects.at(frame)[0]]) if self.effects.parts else X
+        effects = [own.at(frame)[0] for own in (self.effects, self.other_effects) if own.parts]
+        return np.hstack([X, *effects]) if effects else X
 
     def predict(self, encoded: Floats) -> Floats:
         """In the target's units."""
-        return self.target.held(self.answers(encoded)[0])
+        return self.answers(encoded)[0]
 
     def answers(self, encoded: Floats, unguarded: bool = False) -> tuple[Floats, Floats]:
-        """The predictions before any bound, and on request those without any safeguard."""
-        X, effects = np.hsplit(encoded, [len(self.box.low)])
-        probes, target = self.box.probes(X), self.target
-        offsets = effects.sum(axis=1) if self.effects.parts else 0.0
-        fitted = self.curve.predict(self.inputs.apply(probes.points))[:, None] + probes.each(
-            offsets
-        )
-        values = target.predictions(probes, fitted, target.shift, target.factor)[:, 0]
-        if not unguarded:
-            return values, values
-        free = target.unguarded(fitted[: len(X), 0])
-        free[probes.outside] = values[probes.outside]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            points = self.inputs.apply(X[far := self.box.beyond(X)])
-        valid = np.isfinite(points).all(axis=1)  # A log has no value below zero.
-        if len(far := far[valid]):
-            free[far] = target.unguarded(
-                self.curve.predict(points[valid]) + effects[far].sum(axis=1)
-            )
-        return values, free
+        """The predictions and, on request, those without any safeguard but firm bounds."""
+        terms = len(self.box.low)
+        X, own, other = np.hsplit(encoded, [terms, terms + len(self.effects.parts)])
+        answers = np.zeros((2, len(X)))
+        for member in self.members:
+            effects = own if self._on_own_scale(member.target) else other
+            offsets = effects.sum(axis=1) if effects.size else 0.0
+            answers += member.share * np.array(member.answers(self.box, X, offsets, unguarded))
+        return self.target.held(answers[0]), answers[1]
+
+    def _on_own_scale(self, target: TargetScale) -> bool:
+        return bool(target.log_limits) == bool(self.target.log_limits)
 
     def leverage_of(self, frame: pl.DataFrame, encoded: Floats) -> Floats:
         """The variance that is in doubt at each row, over that of the noise."""
@@ -79,7 +132,9 @@ class Predictor(msgspec.Struct, frozen=True):
 
     def affordable_rows(self, budget: float) -> int:
         """How many rows can be predicted for a budget, counted in cells passed over."""
-        return int(budget / (1 + 3 * len(self.encoder.terms) + self.curve.cost()))
+        return int(
+            budget / (1 + 3 * len(self.encoder.terms) + sum(m.curve.cost() for m in self.members))
+        )
 
     def doubts(self, frame: pl.DataFrame) -> Iterator[Doubt]:
         """A category with effects knows its rare levels by them."""

@@ -46,7 +46,7 @@ class TargetScale(msgspec.Struct, frozen=True):
 
     def trusting(self, y: Floats, held_out: Floats, ends: tuple[float, float]) -> "TargetScale":
         """With safeguards as loose as a model's held-out predictions of y have earned."""
-        working = self.working(y)
+        working, held_out = self.working(y), self.held(held_out)
         unexplained = float(
             np.mean((working - self.working(held_out)) ** 2) / (working.var() or 1.0)
         )

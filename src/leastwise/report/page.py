@@ -11,7 +11,7 @@ from leastwise.diagnostics.held_out import held_out_rows
 from leastwise.diagnostics.importance import importance
 from leastwise.linalg.threads import serial_blas
 from leastwise.report import style
-from leastwise.report.sections import data, drivers, errors, results, tuning
+from leastwise.report.sections import data, drivers, errors, readable, results, tuning
 from leastwise.report.sections.wording import short
 from leastwise.selection import findings
 from leastwise.selection.outcome import Outcome
@@ -42,6 +42,7 @@ def _render(outcome: Outcome, contents: bool) -> str:
         sections = [
             results.warnings(warnings),
             results.ranking(outcome),
+            readable.section(outcome),
             drivers.section(outcome, reliance),
             errors.section(outcome, rows, inputs),
             tuning.section(outcome),

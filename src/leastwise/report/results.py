@@ -81,7 +81,7 @@ def _show_ranking(out: Console, outcome: Outcome) -> None:
     metric, rows = outcome.options.metric, []
     other = "mae" if metric == "rmse" else "rmse"
     for row in outcome.ranking.iter_rows(named=True):
-        features = "" if row["features"] == "none" else row["features"]
+        features = "" if row["features"] in ("none", "mixed") else row["features"]
         scores = number(row[metric]), number(row["std_error"], 2), number(row[other])
         r2 = "–" if row["r2"] is None else f"{row['r2']:.3f}"
         tag = "chosen" if row["chosen"] else "tied" if row["tied"] else ""

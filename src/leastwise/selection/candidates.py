@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,19 +13,19 @@ from leastwise.linalg.moments import target_moments
 from leastwise.maps import MAPS, map_named
 from leastwise.maps.base import Map
 from leastwise.maps.screening import Screening
-from leastwise.methods import method_named
+from leastwise.methods import BLEND, method_named
 from leastwise.methods.base import Axes, Method, Settings, Size, combinations
 from leastwise.notes import Note
 from leastwise.selection.options import Options
 from leastwise.text import capital
 
 _MOST_COLUMNS_TO_EXPAND = 1000
+_MOST_ROWS_FOR_BOTH_SCALES = 1500  # On more, a costly method takes the likelier one alone.
 _NOT_EXPANDED = "Only straight-line maps were tried, as {columns:,} columns are too many to expand."
 _COSTLY = "{method} was skipped on the {maps:listed} maps, for its cost."
 _FEWER_COLUMNS = (
-    "{method} used the {most} strongest of {columns:,} columns in each fold, for its cost."
+    "{method} used the {most} strongest of {count:,} {things} in each fold, for its cost."
 )
-_FEWER_ROWS = "{method} used a random sample of at most {most:,} rows, for its cost."
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,7 @@ class Specification:
     map: Map
     log: bool = False
     axes: Axes = field(default_factory=dict)
-    most_rows: int | None = None
+    options: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
     def grid(self) -> tuple[Settings, ...]:
@@ -44,7 +45,11 @@ class Specification:
 
     @property
     def is_baseline(self) -> bool:
-        return self.map.name not in MAPS
+        return self.method.name == MEAN.method.name
+
+    @property
+    def is_readable(self) -> bool:
+        return self.map.readable and not self.method.nonparametric
 
     @property
     def bends_freely(self) -> bool:
@@ -54,15 +59,39 @@ class Specification:
     def complexity(self) -> int:
         if self.is_baseline:
             return -1
-        return len(MAPS) if self.method.nonparametric else MAPS.index(self.map.name)
+        if self.method.nonparametric:
+            return len(MAPS) + (self.method.name == BLEND)
+        return MAPS.index(self.map.name)
+
+    @property
+    def brief(self) -> str:
+        """Such as "ridge (splines, log target)"."""
+        details = [self.map.name] * (not self.method.nonparametric) + ["log target"] * self.log
+        return self.method.name + f" ({', '.join(details)})" * bool(details)
+
+    @property
+    def in_a_list(self) -> str:
+        """Such as "a Gaussian process for the log target"."""
+        mapped = f" on {self.map.label}" * (not self.method.nonparametric)
+        return self.method.label + mapped + " for the log target" * self.log
 
     def __str__(self) -> str:
         """Such as "ridge regression on splines, fitted to the log of the target"."""
         logged = ", fitted to the log of the target" * self.log
-        return f"{self.method.label} on {self.map.label}{logged}"
+        plain = self.method.nonparametric and not self.map.takes_logs
+        return self.method.label + f" on {self.map.label}" * (not plain) + logged
+
+
+class Candidate(NamedTuple):
+    """A specification at one point of its grid, and its share in the model."""
+
+    specification: Specification
+    settings: dict[str, Any]
+    share: float = 1.0
 
 
 MEAN = Specification(method_named("mean"), map_named("none"))
+BLENDED = Specification(method_named(BLEND), map_named("mixed"))
 
 
 def list_candidates(
@@ -81,32 +110,48 @@ def list_candidates(
     terms = {name: rows.width + made.added_terms for name, made in expansions.items()}
     notes += chain(*(made.notes for made in expansions.values()))
     found: dict[str, list[Specification]] = {name: [] for name in terms}
-    for method in map(method_named, options.methods):
+    inputs = len({term.source for term in screening.terms})
+    for method in map(method_named, options.members):
         size = Size(len(rows), all_rows, min(rows.width, method.most_columns or rows.width), 1.0)
-        most_rows, costly, label = method.most_rows(size), [], capital(method.label)
-        size = replace(size, rows=min(size.rows, most_rows or size.rows))
+        costly, label = [], capital(method.label)
         given = [name for name in method.hyperparameters if name in options.fixed]
         fixed = {name: np.array([options.fixed[name]], float) for name in given}
+        keywords = method.options(size, fixed, final=False)
         for place, tried in enumerate(maps):
-            if place and method.nonparametric and tried.expand:
-                continue
-            if place and not method.penalised and terms[tried.name] > len(rows) / 4:
+            if method.nonparametric:
+                both = method.warps and len(rows) <= _MOST_ROWS_FOR_BOTH_SCALES
+                scales = list(spreads) if both or len(spreads) < 2 else [screening.suits_a_log]
+                scales = [log for log in scales if tried is _home(maps, log, method)]
+            elif place and not method.penalised and terms[tried.name] > len(rows) / 4:
                 continue  # Without a penalty, so many terms only fit the noise.
-            if place and not method.affords(size, terms[tried.name]):
+            elif place and not method.affords(size, terms[tried.name]):
                 costly.append(tried.name)
                 continue
+            else:
+                scales = list(spreads)
             used = map_named(MAPS[0]) if method.nonparametric and tried.expand else tried
             if used.expand:
                 check_size(used.name, len(rows), terms[used.name])
-            for log, spread in spreads.items():
-                axes = {**method.grid(replace(size, spread=spread)), **fixed}
-                found[tried.name].append(Specification(method, used, log, axes, most_rows))
+            for log in scales:
+                axes = {**method.grid(replace(size, spread=spreads[log])), **fixed}
+                found[tried.name].append(Specification(method, used, log, axes, keywords))
         notes += [Note(_COSTLY, method=label, maps=tuple(costly))] * bool(costly)
-        if size.columns < rows.width:
-            notes.append(Note(_FEWER_COLUMNS, method=label, most=size.columns, columns=rows.width))
-        if most_rows and most_rows < all_rows:
-            notes.append(Note(_FEWER_ROWS, method=label, most=most_rows))
+        limits = (
+            (method.most_columns, rows.width, "columns"),
+            (method.most_inputs, inputs, "inputs"),
+        )
+        for most, count, things in limits:
+            if most and most < count:
+                notes.append(
+                    Note(_FEWER_COLUMNS, method=label, most=most, count=count, things=things)
+                )
     return [MEAN, *chain(*found.values())], notes
+
+
+def _home(maps: list[Map], log: bool, method: Method) -> Map:
+    """A costly method's one map: logs, unless it warps its inputs and the target is raw."""
+    straight = [found for found in maps if not found.expand] or maps[:1]
+    return straight[0 if method.warps and not log else -1]
 
 
 def _scales(options: Options, least: float, most: float) -> list[bool]:
@@ -120,7 +165,7 @@ def _scales(options: Options, least: float, most: float) -> list[bool]:
 
 
 def _maps(screening: Screening, options: Options) -> tuple[list[Map], list[Note]]:
-    maps = [found for found in map(map_named, options.features) if found.applies(screening)]
+    maps = [found for found in map(map_named, options.maps) if found.applies(screening)]
     maps, columns = maps or [map_named(MAPS[0])], screening.rows.width
     straight = [found for found in maps if not found.expand]
     if columns > _MOST_COLUMNS_TO_EXPAND and straight and len(maps) > 1:

@@ -6,15 +6,21 @@ whole choice on each resample, and score the winner on the units that the resamp
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
 
 from leastwise.linalg.arrays import Floats, Indices, Mask
+from leastwise.selection.candidates import BLENDED
 from leastwise.selection.cross_validation import CrossValidation
-from leastwise.tuning.losses import Losses
+from leastwise.tuning.losses import TIE_MARGIN, WIDEST_MARGIN, Losses, Margins
 
+# What an accurate choice gives up for less complexity. A line gets the benefit of the doubt that
+# few rows leave: on linear data, the best of the others leads it by luck.
+FOR_A_LINE, FOR_AN_EQUATION = Margins(0.005, 0.25, 3.0), Margins(0.005, 0.02, 0.6)
+FOR_A_PENALTY = 0.1  # Where rows drift, new ones lie further out than any fold shows.
+_FOR_NO_BLEND = Margins(0.002, 0.002)
 _RESAMPLES = 300
 # A forecast that is further behind the best has the wrong trend, whatever its steps.
 _FORECAST_MARGIN = {"rmse": 1.3**2, "mae": 1.3}
@@ -46,6 +52,9 @@ class Selector:
     the drift, their errors are mostly the luck of a few forecasts, so it judges by the `steps` of
     the errors from row to row. With `few` terms, it takes least squares for a line. Only the
     `eligible` specifications may win; by default, all.
+
+    A `simple` choice is among readable models, and gives up a few per cent for a simpler one. Any
+    other gives up next to nothing, unless for a line that the rows cannot tell from the best.
     """
 
     scores: CrossValidation
@@ -54,11 +63,37 @@ class Selector:
     ordered: bool
     few: bool
     steps: Losses | None = None
+    simple: bool = False
     eligible: Indices | None = None
+    crossed: Losses | None = None  # What the promise takes for the blend.
 
     @property
     def cautious(self) -> bool:
         return self.ordered and self.steps is None
+
+    @property
+    def contenders(self) -> Indices:
+        specs = self.scores.specifications
+        return 1 + np.flatnonzero([spec.is_readable or not self.simple for spec in specs[1:]])
+
+    @cached_property
+    def margins(self) -> Margins:
+        """By how much each specification may trail the best."""
+        specs = self.scores.specifications
+        if self.cautious:
+            wide = np.where([spec.method.shrinks for spec in specs], FOR_A_PENALTY, TIE_MARGIN)
+            return Margins(wide, wide)
+        if self.simple or self.ordered:
+            return self.usual_margins
+        found = [
+            FOR_A_LINE if s.complexity <= 0 else FOR_AN_EQUATION if s.is_readable else _FOR_NO_BLEND
+            for s in specs
+        ]
+        return Margins(*np.array(found).T)
+
+    @property
+    def usual_margins(self) -> Margins:
+        return Margins(TIE_MARGIN, TIE_MARGIN if self.ordered else WIDEST_MARGIN)
 
     def decide(
         self, seed: int, drifts: bool, linear_signal: bool, few_points: bool
@@ -69,7 +104,7 @@ class Selector:
         On a few points that a polynomial all but fits, a freer curve follows their own errors.
         """
         specs, totals = self.scores.specifications, self.sums.sum(axis=0)
-        every = np.arange(1, len(specs))
+        every = self.contenders if self.eligible is None else self.eligible
         stiff = np.array([k for k in every if not specs[k].bends_freely], np.intp)
         if few_points and len(stiff):
             best = min(totals[slice(*self.scores.starts[k : k + 2])].min() for k in stiff)
@@ -77,7 +112,10 @@ class Selector:
         lines = np.array(
             [k for k in every if not specs[k].complexity and not specs[k].log], np.intp
         )
-        clear = drifts or self._beats_the_mean(1 + int(totals[1:].argmin()))
+        # A blend's weights would flatter it past the bar that is set for a single candidate.
+        singles = [k for k in every if specs[k] is not BLENDED] or range(1, len(specs) - 1)
+        columns = np.concatenate([np.arange(*self.scores.starts[k : k + 2]) for k in singles])
+        clear = drifts or self._beats_the_mean(int(columns[totals[columns].argmin()]))
         for eligible in [every] * clear + [lines] * (linear_signal and len(lines) > 0):
             selector = replace(self, eligible=eligible)
             promised = selector.promise(seed)
@@ -107,7 +145,7 @@ class Selector:
             judge.tied,
             self.metric,
             counts=counts,
-            lenient=not self.ordered,
+            margins=self.usual_margins,
         )
         leader = best[eligible[[totals[best[eligible]].argmin()]]]
         if self.cautious:
@@ -115,7 +153,7 @@ class Selector:
             near = tied_with(every, best.repeat(np.diff(starts))) & tied_with(every, leader)
             near[best] = True
             best = np.array([start + near[start:stop].argmax() for start, stop in edges])
-        tied = tied_with(best, leader) & np.isfinite(totals[best])
+        tied = tied_with(best, leader, margins=self.margins) & np.isfinite(totals[best])
         tied[0] = 0 in eligible
         upper = totals[best] + judge.noise(judge.sums(self.metric)[:, best], counts)
 
@@ -149,24 +187,27 @@ class Selector:
         """The mean squared and mean absolute error to expect from the search's winner."""
         losses, units = self.losses, len(self.sums)
         random = np.random.default_rng(seed)
-        seen, squared, absolute = np.zeros((3, units))
+        seen, totals = np.zeros(units), np.zeros((2, units))
         for _ in range(_RESAMPLES):
             counts = np.bincount(random.integers(units, size=units), minlength=units)
             column, left_out = self.choose(counts.astype(np.float64)).column, counts == 0
             seen += left_out
-            squared += left_out * losses.squared[:, column]
-            absolute += left_out * losses.absolute[:, column]
-        column, promised = self.choose().column, []
-        for sums, own in (
-            (squared, losses.squared[:, column]),
-            (absolute, losses.absolute[:, column]),
-        ):
+            totals += left_out * self._honest(column)
+        promised = []
+        for sums, own in zip(totals, self._honest(self.choose().column), strict=True):
             # A far row is only ever left out of choices that were made without it, so it would
             # charge the winner for a blunder that the whole table rules out.
             most = max(_ONE_UNIT_SHARE, _ONE_UNIT_DUES / units) * own.sum()
             luck = np.clip(sums / np.maximum(seen, 1) - own, -most, most) * (seen > 0)
             promised.append(float((own + luck).sum() / losses.weights.sum()))
         return promised[0], promised[1]
+
+    def _honest(self, column: int) -> Floats:
+        """Each unit's squared and absolute loss, from a model that learned nothing from it."""
+        losses = self.losses
+        if self.crossed and column == self.sums.shape[1] - 1:
+            losses, column = self.crossed, 0
+        return np.array([losses.squared[:, column], losses.absolute[:, column]])
 
     def _beats_the_mean(self, column: int) -> bool:
         """The best of so many candidates must clear a high bar.

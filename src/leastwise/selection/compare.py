@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 from msgspec.structs import asdict, replace
+from scipy.special import ndtr, ndtri
 
 from leastwise.columns.census import usable_batch
 from leastwise.columns.leaks import find_leaks
@@ -33,6 +34,7 @@ from leastwise.selection.search import SearchResult, check_searchable, run_searc
 
 # Known subjects get a model of their own if it promises at most this share of the error.
 _WORTH_A_MODEL = 0.9
+_MOST_LOST = 0.036  # The share of new subjects whose 90% intervals such mistakes may cost.
 
 
 def run_comparison(source: Source, options: Options, progress: Progress = silent) -> Outcome:
@@ -51,31 +53,19 @@ def run_comparison(source: Source, options: Options, progress: Progress = silent
             if dependence.subjects and dependence.repeats and dependence.repeats.is_distinctive:
                 labelled = as_identifiers(whole.sample.plan, dependence.repeats.counters)
                 linked = _linked(labelled, plan.repeated)
-                known = run_search(whole.replanned(linked), Dependence(linked), options, progress)
+                known = run_search(
+                    whole.replanned(linked), Dependence(linked), options, progress, readable=False
+                )
             found[:0] = find_leaks(table.sample.frame, plan, table.sample.y)
             found += given_away(search, table.sample, found)
-        subjects = _known_subjects(table, search, known) if known else None
+        subjects = _known_subjects(table, dependence, search, known) if known else None
         model = Model(**asdict(search.model), training_rows=table.rows, plan=plan, known=subjects)
         scores, remarks = score_table(model, test, options.level) if test else (None, [])
         opened.progress = silent
     notes = [*table.notes, *(Note("Test set: {note}", note=note) for note in remarks)]
-    fitted = (
-        search.selection,
-        search.fold_models,
-        search.winner,
-        known.selection if known and subjects else None,
-    )
-    return Outcome(
-        options,
-        options.files(source),
-        table,
-        dependence,
-        *fitted,
-        model,
-        scores,
-        notes + search.notes,
-        found,
-    )
+    again = known.selection if known and subjects else None
+    files, notes = options.files(source), notes + search.notes
+    return Outcome(options, files, table, dependence, search, again, model, scores, notes, found)
 
 
 def _read(opened: Partitioned, options: Options, coded: Sequence[str] = ()) -> TrainingTable:
@@ -103,9 +93,13 @@ def _linked(plan: ColumnPlan, subjects: tuple[str, ...]) -> ColumnPlan:
 
 
 def _known_subjects(
-    table: TrainingTable, new: SearchResult, known: SearchResult
+    table: TrainingTable, dependence: Dependence, new: SearchResult, known: SearchResult
 ) -> KnownSubjects | None:
-    if known.model.promised_rmse > _WORTH_A_MODEL * new.model.promised_rmse:
+    share = known.model.promised_rmse / (new.model.promised_rmse or 1.0)
+    # A new subject that is taken for a known one has that one's error on top of its own.
+    covered = 2 * ndtr(ndtri(0.95) * share / np.sqrt(2 - min(share, 1.0) ** 2)) - 1
+    assert dependence.repeats
+    if share > _WORTH_A_MODEL or dependence.repeats.mistaken * (0.9 - covered) > _MOST_LOST:
         return None
     seen = table.at_hand.fingerprints()
     if not table.in_memory:

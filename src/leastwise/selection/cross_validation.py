@@ -1,7 +1,7 @@
 """Every candidate's held-out errors, on the same folds."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -11,11 +11,12 @@ from leastwise.columns.labelled import Labelled
 from leastwise.io.passes import Progress, silent
 from leastwise.linalg.arrays import Floats, Indices
 from leastwise.linalg.threads import parallel_map
-from leastwise.methods.base import Settings
+from leastwise.methods.base import Fit, Settings
 from leastwise.model.random_effects import RandomEffects
-from leastwise.selection.candidates import Specification
+from leastwise.selection.candidates import BLENDED, Candidate, Specification
 from leastwise.selection.fitting import Encoded
 from leastwise.selection.pooled import PooledEffects
+from leastwise.text import listing
 from leastwise.tuning.folds import Folds
 
 
@@ -31,6 +32,9 @@ class CrossValidation:
     errors: np.ndarray
     unit: float
     effects: list[dict[bool, RandomEffects]]  # Each fold's, on the target's log or not.
+    fits: dict[tuple[int, Specification], Fit]  # Each fold's, where one is costly and has no grid.
+    blend: tuple[tuple[int, float], ...] = ()  # The columns and shares in the last specification.
+    crossed: np.ndarray | None = None  # Its errors when each fold's weights come from the others.
 
     @cached_property
     def starts(self) -> Indices:
@@ -41,10 +45,28 @@ class CrossValidation:
     def follows_drift(self) -> bool:
         return any(own.drift for fold in self.effects for own in fold.values())
 
+    def steps(self) -> np.ndarray:
+        """How each error differs from that of the row before."""
+        return np.diff(self.errors, axis=0, prepend=self.errors[:1])
+
     def candidate(self, column: int) -> tuple[Specification, Settings]:
         number = int(np.searchsorted(self.starts, column, "right")) - 1
         spec = self.specifications[number]
         return spec, spec.grid[column - self.starts[number]]
+
+    def parts(self, column: int) -> Sequence[tuple[int, float]]:
+        return self.blend if self.candidate(column)[0] is BLENDED else [(column, 1.0)]
+
+    def members(self, column: int) -> list[Candidate]:
+        """The candidate itself or, for the blend, those in it, the largest share first."""
+        return [Candidate(*self.candidate(own), share) for own, share in self.parts(column)]
+
+    def describe(self, column: int) -> str:
+        """Such as "a blend of a Gaussian process (70%) and LASSO on splines (30%)"."""
+        if (spec := self.candidate(column)[0]) is not BLENDED:
+            return str(spec)
+        parts = (f"{own.in_a_list} ({share:.0%})" for own, _, share in self.members(column))
+        return f"{spec.method.label} of {listing(list(parts))}"
 
     def residuals(self, column: int) -> Floats:
         return self.errors[:, column].astype(np.float64) * self.unit
@@ -63,11 +85,13 @@ def cross_validate(
     starts = np.cumsum([0, *map(len, folds.tests)])
     errors = np.empty((starts[-1], sum(len(spec.grid) for spec in specs)), np.float32)
     found = CrossValidation(
-        specs, np.concatenate(folds.tests), errors, unit, [{} for _ in folds.tests]
+        specs, np.concatenate(folds.tests), errors, unit, [{} for _ in folds.tests], {}
     )
     designs: dict[Hashable, list[int]] = defaultdict(list)
     for number, spec in enumerate(specs[1:], 1):
-        designs[spec.map.name, spec.log, spec.method.most_columns, spec.most_rows].append(number)
+        alone = spec.method.name if spec.method.nonparametric else None
+        designs[spec.map.name, spec.log, spec.method.most_columns, alone].append(number)
+    costly_first = sorted(designs.values(), key=lambda own: not specs[own[0]].method.nonparametric)
     done = iter(range(1, len(folds) * len(designs) + 1))
 
     def run_fold(fold: int) -> None:
@@ -88,12 +112,14 @@ def cross_validate(
         def run_design(numbers: list[int]) -> None:
             group, log = [specs[number] for number in numbers], specs[numbers[0]].log
             predictions = _held_out(scales[log], X, offsets[log], group, metric)
-            for number, values in zip(numbers, predictions, strict=True):
+            for number, (values, fit) in zip(numbers, predictions, strict=True):
+                if fit:
+                    found.fits[fold, specs[number]] = fit
                 scaled = np.clip((test.y[:, None] - values) / unit, -1e15, 1e15)
                 block[:, found.starts[number] : found.starts[number + 1]] = scaled
             progress("Comparing", next(done), len(folds) * len(designs))
 
-        parallel_map(run_design, designs.values())
+        parallel_map(run_design, costly_first)
 
     # An odd fold out would leave a thread idle, so the threads share its designs instead.
     parallel_map(run_fold, range(len(folds) - len(folds) % 2))
@@ -104,14 +130,23 @@ def cross_validate(
 
 def _held_out(
     train: Encoded, X: Floats, offsets: Floats | float, specs: Sequence[Specification], metric: str
-) -> list[Floats]:
+) -> list[tuple[Floats, Fit | None]]:
     """Predictions at X by specifications that see the same rows, and so share their moments."""
     inputs, training = train.training(specs[0])
     probes, found = train.box.probes(X), []
     points = training.prepared.basis.expand(inputs.apply(probes.points))
     for spec in specs:
-        evaluate = spec.method.along(training, spec.axes)
+        evaluate: Callable[[Floats], Floats]
+        fit = None
+        if spec.method.nonparametric and not spec.axes:
+            whole = spec.method.fit(training, **spec.options)
+            fit = Fit(curve=whole.curve, learned=whole.learned)  # The rest of it may be large.
+            evaluate = fit.as_column
+        else:
+            evaluate = spec.method.along(training, spec.axes, **spec.options)
         corrections = train.corrections(spec, metric, training, evaluate)
         fitted = evaluate(points) + probes.each(offsets)
-        found.append(train.target.held(train.target.predictions(probes, fitted, *corrections)))
+        found.append(
+            (train.target.held(train.target.predictions(probes, fitted, *corrections)), fit)
+        )
     return found

@@ -14,6 +14,7 @@ from leastwise.selection.ranking import LAST_VALUE, label_of
 
 _FEW_ROWS, _FEW_GROUPS = 30, 10
 _LARGE_GAP = 1.15
+_NOTABLE_CHANCE = 0.04
 _CHANGED_VALUES = CODES, WILD
 
 _NOTHING = (
@@ -25,6 +26,11 @@ _EXPECT = (
     "Expect an {metric} of about {promised:number 3} on {rows}, {share:.0%}{more:if  or more} "
     "{side} the {baseline:number 3} of predicting the mean."
 )
+_READABLE = (
+    "The best model with an equation is {model}, with an {metric} of about {promised:number 3}, "
+    "MORE; --prefer simple saves that one."
+)
+_HOLDS = "The model holds {what}. Share it as you would the data; --prefer simple holds none."
 _TIED = "It is tied with {methods:listed}, and is the simplest and steadiest of them."
 _GAP = (
     "It scored {score:number 3} on the held-out rows, but other rows would often have picked "
@@ -82,7 +88,7 @@ _TEST_IS_WORSE = (
 )
 _SAMPLED = (
     "The search, the feature map, the intervals and the plots used a random sample of {sample:,} "
-    "of {total:,} rows, for their cost. The winner was then fitted on "
+    "of {total:,} rows, for their cost. The winner was then fitted on all rows"
 )
 
 
@@ -96,8 +102,8 @@ def verdict(outcome: Outcome) -> list[Note]:
         baseline = outcome.selection.score_of(MEAN.method.name)
         share = 1 - outcome.selection.promised[metric] / baseline
         gain = {"share": min(abs(share), 0.99), "more": abs(share) > 0.99, "baseline": baseline}
-        best = outcome.winner.specification
-        added = tuple(part.column for part in outcome.best.predictor.effects.parts)
+        best = str(outcome.selection)
+        added = tuple(dict.fromkeys(part.column for part in outcome.best.predictor.effect_parts))
         found = [
             Note(
                 _BEST + ", plus the effects of {added:quoted}" * bool(added) + ".",
@@ -114,12 +120,25 @@ def verdict(outcome: Outcome) -> list[Note]:
         growth = outcome.growth_for_new_levels
         for name in sorted(growth, key=growth.__getitem__, reverse=True)[:1]:
             found.append(Note(_NEW_LEVEL, name, promised=promised * growth[name]))
+        found += filter(None, [readable(outcome)])
     if known := outcome.known:
-        found.append(Note(_KNOWN, promised=known.promised[metric], model=known.candidate[0]))
+        found.append(Note(_KNOWN, promised=known.promised[metric], model=str(known)))
     if test:
         figures = {"score": test[metric], "coverage": test["coverage"], "count": int(test["n"])}
         found.append(Note(_TESTED, percent=100 * test["level"], metric=metric.upper(), **figures))
     return found
+
+
+def readable(outcome: Outcome) -> Note | None:
+    """What the best model with an equation would cost, if the chosen one has none."""
+    if not (plain := outcome.selection.readable):
+        return None
+    metric = outcome.options.metric
+    cost = plain.promised[metric] / (outcome.selection.promised[metric] or np.inf) - 1
+    model = MEAN.method.label if plain.specification.is_baseline else str(plain)
+    more = "{cost:.0%} more" if cost >= 0.005 else "about the same"
+    values = {"metric": metric.upper(), "promised": plain.promised[metric], "cost": cost}
+    return Note(_READABLE.replace("MORE", more), model=model, **values)
 
 
 def warnings(outcome: Outcome) -> list[Note]:
@@ -149,7 +168,8 @@ def notes(outcome: Outcome) -> list[Note]:
     winner, rows = outcome.winner, outcome.table.rows
     if repeats := outcome.dependence.repeats:
         found.append(Note(_REPEATS[repeats.kind] + _OVERRULE, **vars(repeats)))
-        found += [_INDISTINCT] * (outcome.dependence.subjects and not repeats.is_distinctive)
+        by_chance = repeats.mistaken > _NOTABLE_CHANCE and not outcome.known
+        found += [_INDISTINCT] * (outcome.dependence.subjects and by_chance)
     if outcome.sample.plan.drifts:
         found.append(
             Note(
@@ -158,13 +178,18 @@ def notes(outcome: Outcome) -> list[Note]:
         )
     found += _model_notes(outcome.best.predictor) if outcome.beats_the_mean else []
     if len(outcome.sample) < rows:
-        fitted = "all rows" if len(winner.training) == rows else "a sample again"
         tuned = ", with its penalty tuned on {folds} folds of them" * bool(winner.folds)
         sizes = {"sample": len(outcome.sample), "total": rows, "folds": winner.folds}
-        found.append(Note(f"{_SAMPLED}{fitted}{tuned}.", **sizes))
-    curves = [part.predictor.curve for part in (outcome.best, outcome.best.known) if part]
-    for what in dict.fromkeys(filter(None, (c.reveals or c.basis.reveals for c in curves))):
-        found.append(Note("The model holds {what}.", what=what))
+        found.append(Note(f"{_SAMPLED}{tuned}.", **sizes))
+    curves = [
+        m.curve
+        for part in (outcome.best, outcome.best.known)
+        if part
+        for m in part.predictor.members
+    ]
+    held = (c.reveals or c.basis.reveals for c in curves)
+    if held_text := tuple(dict.fromkeys(filter(None, held))):
+        found.append(Note(_HOLDS, what="; and ".join(held_text)))
     return found
 
 

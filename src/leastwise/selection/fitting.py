@@ -1,8 +1,10 @@
 """Training rows as numbers, and the fit of one candidate to them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain, repeat
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace as amend
@@ -10,21 +12,22 @@ from msgspec.structs import replace as amend
 from leastwise.columns.encoding import Encoder
 from leastwise.columns.labelled import Labelled
 from leastwise.features.design import Design
-from leastwise.linalg.arrays import Floats
+from leastwise.linalg.arrays import Floats, Indices
 from leastwise.linalg.rows import Rows
 from leastwise.maps.screening import Screening
 from leastwise.maps.transform import InputTransform
-from leastwise.methods.base import Fit, Settings
+from leastwise.methods.base import Fit
 from leastwise.model.extrapolation import Box
 from leastwise.model.predictor import Predictor
 from leastwise.model.random_effects import RandomEffects
 from leastwise.model.target import TargetScale
-from leastwise.selection.candidates import MEAN, Specification
+from leastwise.selection.candidates import MEAN, Candidate, Specification
 from leastwise.selection.pilot import learn_effects
 from leastwise.training import Training
 from leastwise.uncertainty.leverage import fit_leverage
 
 _LEVERAGE_SHRINKAGE = 0.05
+_FACTOR_ROWS = 4000
 _STRETCH_ROWS = 2000  # Two numbers need no more.
 
 EffectSource = Callable[[bool], RandomEffects]
@@ -47,22 +50,35 @@ class Encoded:
     log: bool = False
 
     @classmethod
-    def of(cls, data: Labelled, pooled: EffectSource | None = None) -> "Encoded":
-        encoder = Encoder.fit(data.frame, data.plan, data.weights, data.encoder)
+    def of(
+        cls, data: Labelled, pooled: EffectSource | None = None, encoder: Encoder | None = None
+    ) -> "Encoded":
+        encoder = encoder or Encoder.fit(data.frame, data.plan, data.weights, data.encoder)
         ends = float(data.y.min()), float(data.y.max())
         return cls(data, encoder, encoder.transform(data.frame), ends, pooled)
 
     def on_scale(self, log: bool) -> "Encoded":
-        return self if log == self.log else replace(self, log=log)
+        return self if log == self.log else self._on_other_scale
 
-    def for_model(self, spec: Specification) -> "Encoded":
-        """As a model that is kept sees them. A reference level makes no odds to the search."""
+    @cached_property
+    def _on_other_scale(self) -> "Encoded":
+        return replace(self, log=not self.log)
+
+    def for_model(self, spec: Specification, alone: bool = True) -> "Encoded":
+        """As a model that is kept sees them.
+
+        A reference level makes no odds to the search, and the members of a blend share one encoder.
+        """
         encoded = self.on_scale(spec.log)
         if spec.is_baseline:
             encoder = self.encoder.without_levels()
             X = encoder.transform(self.data.frame)
             return replace(encoded, encoder=encoder, X=X, pooled=lambda log: RandomEffects())
-        if spec.method.penalised or (encoder := self.encoder.with_references()) == self.encoder:
+        if (
+            not alone
+            or spec.method.penalised
+            or (encoder := self.encoder.with_references()) == self.encoder
+        ):
             return encoded
         X, effects = encoder.transform(self.data.frame), encoded.effects
         return replace(encoded, encoder=encoder, X=X, pooled=lambda log: effects)
@@ -99,16 +115,19 @@ class Encoded:
             self.encoder.terms, replace(rows, y=rows.y - self.effects.total(self.data.frame))
         )
 
+    @cached_property
+    def groups(self) -> Indices | None:
+        return self.data.groups()
+
     def training(self, spec: Specification) -> tuple[InputTransform, Training]:
-        """The rows as a specification sees them: all, or a seeded sample of as many as it may."""
-        screening, rows = self.screening, self.screening.rows
-        inputs = screening.transform(spec.map.takes_logs, spec.method.most_columns)
-        if spec.most_rows is not None and spec.most_rows < len(rows):
-            chosen = np.random.default_rng(0).choice(len(rows), spec.most_rows, replace=False)
-            rows = rows.take(np.sort(chosen)).dense()
+        """The rows as a specification sees them."""
+        screening, rows, method = self.screening, self.screening.rows, spec.method
+        inputs = screening.transform(spec.map.takes_logs, method.most_columns, method.most_inputs)
         design = Design(spec.map.expansion(screening).learn)
         prepared = design.prepare(Rows(inputs.apply(rows.X), rows.y, rows.weights))
-        return inputs, Training(design, prepared, rough=True)
+        categories = inputs.categories(self.encoder) if method.nonparametric else ()
+        groups = self.groups if method.nonparametric else None
+        return inputs, Training(design, prepared, groups, rough=True, categories=categories)
 
     def corrections(
         self,
@@ -119,12 +138,15 @@ class Encoded:
     ) -> tuple[Floats | float, Floats | float]:
         """The shift and the factor of each model that `evaluate` has a column for.
 
-        A median already minimises absolute error, and a flexible fit flatters its own rows.
+        A median already minimises absolute error. A costly model that has many candidates goes
+        without.
         """
         target, rows = self.target, training.prepared.rows
-        if spec.method.nonparametric or spec.is_baseline or len(rows) < len(self.data):
+        if spec.is_baseline or (spec.method.nonparametric and spec.axes):
             return 0.0, 1.0
         if spec.log and metric == "rmse":
+            if spec.method.nonparametric:
+                rows = rows.take(slice(None, None, len(rows) // _FACTOR_ROWS + 1)).dense()
             weights = rows.row_weights()
             fitted = target.original(evaluate(rows.dense().X))
             return 0.0, weights @ np.exp(rows.y) / (weights @ fitted)
@@ -138,7 +160,7 @@ class Encoded:
         self, spec: Specification, inputs: InputTransform, training: Training, fit: Fit, metric: str
     ) -> Predictor:
         """Around a fit of these rows, or of the table that they are a sample of."""
-        found = self.corrections(spec, metric, training, lambda T: fit.curve.at_terms(T)[:, None])
+        found = self.corrections(spec, metric, training, fit.as_column)
         shift, factor = (float(np.ravel(value)[0]) for value in found)
         target = amend(self.target, shift=shift, factor=factor)
         leverage = fit_leverage(Design().prepare(self.screening.rows), _LEVERAGE_SHRINKAGE)
@@ -146,11 +168,20 @@ class Encoded:
         return Predictor(self.encoder, self.box, inputs, fit.curve, self.effects, target, leverage)
 
 
-def fit_predictor(
-    encoded: Encoded, spec: Specification, settings: Settings, metric: str
-) -> Predictor:
-    """A candidate fitted to rows in memory. Where no input varies, every candidate is the mean."""
-    spec = spec if encoded.X.shape[1] else MEAN
-    encoded = encoded.for_model(spec)
-    inputs, training = encoded.training(spec)
-    return encoded.predictor(spec, inputs, training, spec.method.fit(training, **settings), metric)
+def fit_members(
+    encoded: Encoded, members: Sequence[Candidate], metric: str, fits: Sequence[Fit | None] = ()
+) -> tuple[Predictor, list[Any]]:
+    """A candidate or a blend, fitted to rows in memory, and what each member `learned`.
+
+    A member is fitted unless its entry of `fits` has been. Where no input varies, every candidate
+    is the mean.
+    """
+    members = members if encoded.X.shape[1] else [Candidate(MEAN, {})]
+    predictors, learned = [], []
+    for (spec, settings, _), fit in zip(members, chain(fits, repeat(None)), strict=False):
+        own = encoded.for_model(spec, alone=len(members) == 1)
+        inputs, training = own.training(spec)
+        fit = fit or spec.method.fit(training, **settings, **spec.options)
+        predictors.append(own.predictor(spec, inputs, training, fit, metric))
+        learned.append(fit.learned)
+    return Predictor.blended(predictors, [member.share for member in members]), learned

@@ -12,12 +12,13 @@ from leastwise.errors import InputError
 from leastwise.inputs import whole_number
 from leastwise.io.keywords import check_keyword, column_name
 from leastwise.io.table import ReadOptions
-from leastwise.maps import MAPS
-from leastwise.methods import METHODS, method_named
+from leastwise.maps import MAPS, map_named
+from leastwise.methods import BLEND, METHODS, method_named
 from leastwise.text import listing, suggestion
 from leastwise.uncertainty.conformal import check_level
 
 METRICS = ("rmse", "mae")
+PREFERENCES = ("accurate", "simple")
 VALIDATIONS = ("auto", "shuffled", "contiguous")
 
 
@@ -32,12 +33,13 @@ class Options:
     test_inputs: str | None = None
     test_target: str | None = None
     test_target_file: Any = None
-    methods: tuple[str, ...] = field(default_factory=lambda: tuple(METHODS))
+    methods: tuple[str, ...] = field(default_factory=lambda: (*METHODS, BLEND))
     features: tuple[str, ...] = field(default_factory=lambda: tuple(MAPS))
     log_target: bool | None = None
     fixed: dict[str, float] = field(default_factory=dict)  # Hyperparameters, by name.
     keep_extremes: bool = False
     metric: str = "rmse"
+    prefer: str = "accurate"
     folds: int | None = None
     validation: str = "auto"
     seed: int = 0
@@ -48,6 +50,13 @@ class Options:
 
     def __post_init__(self) -> None:
         _choice("metric", self.metric, METRICS)
+        _choice("prefer", self.prefer, PREFERENCES)
+        for flag, left in ("--methods", self.members), ("--features", self.maps):
+            if not left:
+                raise InputError(
+                    f"--prefer simple skips all that {flag} names, as they have no equation. "
+                    "Leave out one of the two."
+                )
         _choice("validation", self.validation, VALIDATIONS)
         whole_number("seed", self.seed, 0, 2**32 - 1)
         check_level(self.level)
@@ -63,10 +72,26 @@ class Options:
             number = isinstance(value, int | float | np.number) and value < np.inf
             if not number or not (value > 0 or (value == 0 and name == "penalty")):
                 raise InputError(f"{flag} takes one positive number, not {value!r}.")
-            if not set(methods) & set(self.methods):
+            if not set(methods) & set(self.members):
                 raise InputError(
                     f"{flag} applies only to {listing(methods)}. Add one to --methods."
                 )
+
+    @property
+    def members(self) -> list[str]:
+        """The methods to fit. A blend that is asked for alone draws on them all."""
+        named = [name for name in self.methods if name != BLEND]
+        if self.prefer == "simple":
+            return [name for name in named if not method_named(name).nonparametric]
+        return named or METHODS
+
+    @property
+    def maps(self) -> list[str]:
+        return [n for n in self.features if self.prefer != "simple" or map_named(n).readable]
+
+    @property
+    def blends(self) -> bool:
+        return BLEND in self.methods and self.prefer != "simple"
 
     @property
     def location(self) -> dict[str, Any]:
@@ -108,11 +133,11 @@ def _normalised(name: str, value: Any) -> Any:
     if name in ("numeric", "categorical", "dates", "ignore", "identifiers"):
         many = isinstance(value, Iterable) and not isinstance(value, str)
         return tuple(column_name(name, one) for one in (value if many else [value]))
-    if name in ("metric", "validation") and isinstance(value, str):
+    if name in ("metric", "validation", "prefer") and isinstance(value, str):
         return value.strip().lower()
     if name not in ("methods", "features"):
         return value
-    known = METHODS if name == "methods" else MAPS
+    known = [*METHODS, BLEND] if name == "methods" else MAPS
     parts = [value] if isinstance(value, str) or not isinstance(value, Sequence) else value
     words = [
         word.strip().lower().replace("_", "-") for part in parts for word in str(part).split(",")

@@ -13,7 +13,7 @@ from leastwise.notes import Note
 from leastwise.selection.dependence import Dependence
 from leastwise.selection.options import Options
 from leastwise.selection.schemes import Scheme
-from leastwise.selection.search import FoldModel, Selection
+from leastwise.selection.search import FoldModel, SearchResult, Selection
 from leastwise.selection.unseen import growth_for_new_levels
 from leastwise.selection.winner import Winner
 
@@ -26,14 +26,25 @@ class Outcome:
     input_files: list[str]
     table: TrainingTable
     dependence: Dependence
-    selection: Selection
-    fold_models: list[FoldModel]
-    winner: Winner
+    search: SearchResult
     known: Selection | None  # The search for more rows of known subjects, if that did better.
     best: Model
     test: dict[str, float] | None
     notes: list[Note]
     warnings: list[Note]
+
+    @property
+    def selection(self) -> Selection:
+        return self.search.selection
+
+    @property
+    def fold_models(self) -> list[FoldModel]:
+        return self.search.fold_models
+
+    @property
+    def winner(self) -> Winner:
+        """The chosen candidate, or the largest member of the chosen blend."""
+        return self.search.winners[0]
 
     @property
     def sample(self) -> Labelled:

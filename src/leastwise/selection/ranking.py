@@ -6,6 +6,7 @@ import polars as pl
 from leastwise.columns.labelled import Labelled
 from leastwise.linalg.arrays import Floats
 from leastwise.methods import method_named
+from leastwise.selection.candidates import BLENDED
 from leastwise.selection.choice import Choice, Selector
 from leastwise.selection.schemes import Scheme
 from leastwise.tuning.losses import Losses
@@ -42,6 +43,10 @@ def make_ranking(
     for k in selector.each_methods_best(choice):
         spec, settings = scores.candidate(choice.best[k])
         text = ", ".join(f"{n.replace('_', ' ')} {value:.3g}" for n, value in settings.items())
+        if spec is BLENDED:
+            text = " + ".join(
+                f"{s:.0%} {own.brief}" for own, _, s in scores.members(choice.best[k])
+            )
         what, outcome = (spec.method.name, spec.map.name, spec.log), (choice.tied[k], not rows)
         rows.append((*what, *figures(scores.residuals(choice.best[k])), *map(bool, outcome), text))
     if scheme.rule.forward:

@@ -21,7 +21,7 @@ _FEWEST_PAIRS = 5
 _EXCESS = 5.0  # How many times more often than by chance the rows must agree.
 _CONSTANT = 0.97  # The share of a subject's pairs of rows that agree in one of its attributes.
 _COPIED, _REVISITED = 0.02, 0.35  # The shares of rows that must repeat an earlier one.
-_MOST_MISTAKEN = 0.04
+_MOST_MISTAKEN = 0.25  # Beyond this, agreeing with a known subject says too little.
 _BUNCHED = 1.6  # By chance, recurring values would leave few of their neighbours empty.
 _ANCHORS, _MOST_COLUMNS = 6, 60
 

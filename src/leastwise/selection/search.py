@@ -3,33 +3,37 @@
 import dataclasses
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
+from leastwise.columns.encoding import Encoder
 from leastwise.columns.labelled import Labelled
 from leastwise.columns.training_table import TrainingTable
 from leastwise.errors import InputError
 from leastwise.inputs import check_fittable
 from leastwise.io.passes import Progress
+from leastwise.linalg.arrays import Indices
 from leastwise.linalg.threads import parallel_map
-from leastwise.methods.base import Settings
-from leastwise.model.pipeline import Calibrated
+from leastwise.methods import BLEND
+from leastwise.model.pipeline import Calibrated, Ingredient
 from leastwise.model.predictor import Predictor
 from leastwise.notes import Note
-from leastwise.selection.candidates import Specification, list_candidates
+from leastwise.selection.blend import with_blend
+from leastwise.selection.candidates import BLENDED, Candidate, Specification, list_candidates
 from leastwise.selection.choice import Choice, Selector
 from leastwise.selection.cross_validation import CrossValidation, cross_validate
 from leastwise.selection.dependence import Dependence
 from leastwise.selection.evidence import has_few_points, has_linear_signal
-from leastwise.selection.fitting import Encoded, fit_predictor
+from leastwise.selection.fitting import Encoded, fit_members
 from leastwise.selection.options import Options
 from leastwise.selection.pooled import PooledEffects, pool_effects
 from leastwise.selection.ranking import make_ranking
 from leastwise.selection.schemes import Scheme
 from leastwise.selection.unseen import level_spreads, usual_variances
-from leastwise.selection.winner import Winner, fit_winner
+from leastwise.selection.winner import Winner, fit_winners
 from leastwise.tuning.folds import thinned
 from leastwise.tuning.losses import Losses
 from leastwise.uncertainty.conformal import MOST_HELD_OUT, Calibration, HeldOut, calibrate
@@ -41,7 +45,10 @@ _FEW_INPUTS, _ROWS_PER_TERM, _AMPLE_ROWS_PER_TERM = 10, 5, 30
 
 @dataclass(frozen=True)
 class Selection:
-    """The search: its folds, every candidate's errors, its choice, and the errors to expect."""
+    """The search: its folds, every candidate's errors, its choice, and the errors to expect.
+
+    `readable` is the choice of `--prefer simple`, where that differs.
+    """
 
     scheme: Scheme
     selector: Selector
@@ -49,21 +56,37 @@ class Selection:
     ranking: pl.DataFrame
     promised: dict[str, float]
     pooled: PooledEffects | None
+    readable: "Selection | None" = None
 
     @property
     def scores(self) -> CrossValidation:
         return self.selector.scores
 
     @property
-    def candidate(self) -> tuple[Specification, Settings]:
-        return self.scores.candidate(self.choice.column)
+    def specification(self) -> Specification:
+        return self.scores.candidate(self.choice.column)[0]
+
+    @property
+    def members(self) -> list[Candidate]:
+        return self.scores.members(self.choice.column)
+
+    def __str__(self) -> str:
+        return self.scores.describe(self.choice.column)
+
+    def scaled(self, share: float) -> "Selection":
+        """With this share of each error to expect."""
+        promised = {metric: share * error for metric, error in self.promised.items()}
+        readable = self.readable and self.readable.scaled(share)
+        return dataclasses.replace(self, promised=promised, readable=readable)
 
     def score_of(self, method: str) -> float:
         return float(self.ranking.filter(pl.col("method") == method)[self.selector.metric][0])
 
-    def encoded(self, rows: Labelled, fold: int | None) -> Encoded:
+    def encoded(self, rows: Labelled, fold: int | None, encoder: Encoder | None = None) -> Encoded:
         """Some of the sample's rows that a fold, or the final model, may train on."""
-        return Encoded.of(rows, partial(self.pooled.of_fold, fold) if self.pooled else None)
+        return Encoded.of(
+            rows, partial(self.pooled.of_fold, fold) if self.pooled else None, encoder
+        )
 
 
 @dataclass(frozen=True)
@@ -73,49 +96,65 @@ class FoldModel:
     predictor: Predictor
     rows: Labelled
     held_out: HeldOut
+    learned: list[Any]
 
 
 @dataclass(frozen=True)
 class SearchResult:
-    """What a search chose, that candidate in each fold and on all the rows, and the `model`."""
+    """What a search chose, that in each fold, its members on all the rows, and the `model`."""
 
     selection: Selection
     fold_models: list[FoldModel]
-    winner: Winner
+    winners: list[Winner]
+    readable: Winner | None
     model: Calibrated
     notes: list[Note]
 
 
 def run_search(
-    table: TrainingTable, dependence: Dependence, options: Options, progress: Progress
+    table: TrainingTable,
+    dependence: Dependence,
+    options: Options,
+    progress: Progress,
+    readable: bool = True,
 ) -> SearchResult:
+    """Unless `readable` is off, it also fits the best readable model."""
     X = table.encoder.transform(table.at_hand.frame)
     encoded, sample = Encoded(table.at_hand, table.encoder, X, table.ends), table.sample
     searched = encoded if len(sample) == table.rows else Encoded.of(sample)
-    selection, notes = _select(table, searched, dependence, options, progress)
+    selection, notes = _select(table, searched, dependence, options, progress, readable)
     progress("Fitting the winner", 0, 1)
     if selection.pooled:
         encoded = Encoded(
             table.at_hand, table.encoder, X, table.ends, partial(selection.pooled.of_fold, None)
         )
-    winner = fit_winner(table, encoded, *selection.candidate, selection.scheme, options)
-    spec, predictor, promised = winner.specification, winner.predictor, selection.promised
+    members, spec = selection.members, selection.specification
+    winners = fit_winners(table, encoded, members, selection.scheme, options)
+    predictor = Predictor.blended([w.predictor for w in winners], [m.share for m in members])
     fold_models = _fold_models(sample, selection, predictor)
     y = np.concatenate([fold.rows.y for fold in fold_models])
     held_out = np.concatenate([fold.held_out.predictions for fold in fold_models])
-    predictor = replace(predictor, target=predictor.target.trusting(y, held_out, table.ends))
+    predictor, promised = predictor.trusting(y, held_out, table.ends), selection.promised
     predictor = replace(predictor, unseen=level_spreads(predictor, sample, promised["rmse"]))
     calibration = calibrated(predictor, [fold.held_out for fold in fold_models])
     # The winner's own held-out errors are flattered by its having won on them.
     optimism = np.clip(promised["mae"] / (selection.ranking["mae"][0] or 1.0), 1.0, _MOST_OPTIMISM)
     calibration = replace(calibration, scores=calibration.scores * optimism)
     if selection.scheme.name == "shuffled":
-        share = _with_all_rows(predictor, sample, fold_models)
-        promised = {metric: share * error for metric, error in promised.items()}
-        selection = dataclasses.replace(selection, promised=promised)
-    chosen = spec.method.name, spec.map.name, spec.log, winner.settings
-    model = Calibrated(*chosen, promised["rmse"], predictor, calibration, hedges=True)
-    return SearchResult(selection, fold_models, winner, model, notes)
+        selection = selection.scaled(_with_all_rows(predictor, sample, fold_models))
+    plain = None
+    if selection.readable:
+        (plain,) = fit_winners(
+            table, encoded, selection.readable.members, selection.scheme, options
+        )
+    parts = tuple(
+        Ingredient(own.method.name, own.map.name, own.log, winner.settings, share)
+        for (own, _, share), winner in zip(members, winners, strict=True)
+        if spec is BLENDED
+    )
+    chosen = spec.method.name, spec.map.name, spec.log, {} if parts else winners[0].settings
+    model = Calibrated(*chosen, selection.promised["rmse"], predictor, calibration, True, parts)
+    return SearchResult(selection, fold_models, winners, plain, model, notes)
 
 
 def _select(
@@ -124,6 +163,7 @@ def _select(
     dependence: Dependence,
     options: Options,
     progress: Progress,
+    readable: bool,
 ) -> tuple[Selection, list[Note]]:
     sample, metric = table.sample, options.metric
     scheme = dependence.scheme(sample, options)
@@ -133,20 +173,32 @@ def _select(
         pooled = pool_effects(table, scheme.rule, sorted({spec.log for spec in specs[1:]}))
     scores = cross_validate(sample, scheme.folds, specs, metric, progress, pooled)
     units, weights, steps = scheme.units[scores.rows], sample.row_weights()[scores.rows], None
+    if options.blends:
+        scores = with_blend(scores, list(map(len, scheme.folds.tests)), weights, metric)
     losses = Losses.of(scores.errors, units, weights)
     if scores.follows_drift:
-        steps = Losses.of(np.diff(scores.errors, axis=0, prepend=scores.errors[:1]), units, weights)
+        steps = Losses.of(scores.steps(), units, weights)
     rows = searched.whole.rows
     most = max(min(_FEW_INPUTS, len(rows) / _ROWS_PER_TERM), len(rows) / _AMPLE_ROWS_PER_TERM)
     few = len(sample.plan.inputs) <= _FEW_INPUTS and rows.width <= most
     linear_signal = not scheme.ordered and has_linear_signal(rows, scheme.units)
-    selector = Selector(scores, losses, metric, scheme.ordered, few, steps)
-    selector, choice, (squared, absolute) = selector.decide(
-        options.seed, sample.plan.drifts, linear_signal, has_few_points(rows)
-    )
-    promised = {"rmse": squared**0.5 * scores.unit, "mae": absolute * scores.unit}
-    ranking = make_ranking(sample, scheme, selector, choice)
-    return Selection(scheme, selector, choice, ranking, promised, pooled), notes
+    crossed = None if scores.crossed is None else Losses.of(scores.crossed, units, weights)
+    evidence = options.seed, sample.plan.drifts, linear_signal, has_few_points(rows)
+
+    def select(simple: bool, eligible: Indices | None = None) -> Selection:
+        selector = Selector(
+            scores, losses, metric, scheme.ordered, few, steps, simple, eligible, crossed
+        )
+        selector, choice, (squared, absolute) = selector.decide(*evidence)
+        promised = {"rmse": squared**0.5 * scores.unit, "mae": absolute * scores.unit}
+        ranking = make_ranking(sample, scheme, selector, choice)
+        return Selection(scheme, selector, choice, ranking, promised, pooled)
+
+    forced = np.array([len(specs)]) if options.methods == (BLEND,) else None
+    found = select(options.prefer == "simple", forced)
+    if readable and not found.specification.is_readable and any(s.is_readable for s in specs[1:]):
+        found = dataclasses.replace(found, readable=select(True))
+    return found, notes
 
 
 def _with_all_rows(predictor: Predictor, sample: Labelled, folds: list[FoldModel]) -> float:
@@ -178,11 +230,12 @@ def _fold_models(sample: Labelled, selection: Selection, final: Predictor) -> li
             Encoded.of(sample.take(folds.train(fold)), selection.scores.effects[fold].__getitem__),
             sample.take(tests[fold]),
         )
-        predictor = fit_predictor(train, *selection.candidate, selection.selector.metric)
+        fits = [selection.scores.fits.get((fold, m.specification)) for m in selection.members]
+        predictor, learned = fit_members(train, selection.members, selection.selector.metric, fits)
         X, common = predictor.encode(rows.frame), final.encoder.transform(rows.frame)
         values, leverage = predictor.predict(X), predictor.leverage_of(rows.frame, X)
         groups = selection.scheme.units[tests[fold]] if selection.scheme.name == "grouped" else None
         held_out = HeldOut(common, values, rows.y - values, leverage, rows.row_weights(), groups)
-        return FoldModel(predictor, rows, held_out)
+        return FoldModel(predictor, rows, held_out, learned)
 
     return parallel_map(refit, range(len(folds)))

@@ -7,11 +7,11 @@ import polars as pl
 
 from leastwise.columns.training_table import TrainingTable
 from leastwise.linalg.threads import serial_blas
-from leastwise.methods.base import Fit, Settings
+from leastwise.methods.base import Fit, Method, Settings, Size
 from leastwise.model.predictor import Predictor
 from leastwise.notes import Note
 from leastwise.selection.batched import MOST_CELLS_IN_FLIGHT, BatchedTraining, Preparation
-from leastwise.selection.candidates import Specification
+from leastwise.selection.candidates import Candidate, Specification
 from leastwise.selection.fitting import Encoded
 from leastwise.selection.options import Options
 from leastwise.selection.schemes import FoldRule, Scheme, make_scheme
@@ -73,7 +73,14 @@ class Winner:
         return self.specification.method.inference in valid and not self.predictor.effects.parts
 
     def remarks(self) -> list[Note]:
-        """What must be said wherever its coefficients are shown."""
+        """What must be said wherever its coefficients are shown with their errors."""
+        if self.has_intervals:
+            return [*self.reading(), _SEARCHED]
+        dependent = self.specification.method.inference and not self.predictor.effects.parts
+        return self.reading() + [_DEPENDENT] * bool(dependent)
+
+    def reading(self) -> list[Note]:
+        """What must be known to read its coefficients."""
         spec, predictor, found = self.specification, self.predictor, []
         target, effects = predictor.target, tuple(part.column for part in predictor.effects.parts)
         if spec.log:
@@ -89,14 +96,24 @@ class Winner:
             found.append(Note("Levels are measured from {levels:quoted}.", levels=references))
         elif shown:
             found.append(Note("Among a category's levels, only the differences matter."))
-        if self.has_intervals:
-            found.append(_SEARCHED)
-        elif spec.method.inference and not effects:
-            found.append(_DEPENDENT)
         return found
 
 
-def fit_winner(
+def fit_winners(
+    table: TrainingTable,
+    encoded: Encoded,
+    members: list[Candidate],
+    scheme: Scheme,
+    options: Options,
+) -> list[Winner]:
+    """`encoded` is the table's rows at hand."""
+    return [
+        _fit(table, encoded.for_model(spec, len(members) == 1), spec, settings, scheme, options)
+        for spec, settings, _ in members
+    ]
+
+
+def _fit(
     table: TrainingTable,
     encoded: Encoded,
     spec: Specification,
@@ -104,35 +121,44 @@ def fit_winner(
     scheme: Scheme,
     options: Options,
 ) -> Winner:
-    """`encoded` is the table's rows at hand."""
-    encoded, method, data = encoded.for_model(spec), spec.method, encoded.data
+    method, data = spec.method, encoded.data
     inputs, training = encoded.training(spec)
-    training = replace(training, names=inputs.names(encoded.encoder.terms), rough=False)
-    retunes = method.shrinks and len(table.sample) < table.rows and "penalty" not in options.fixed
-    if spec.most_rows is None or table.rows <= spec.most_rows:
-        groups, split = data.groups(), partial(scheme.rule.folds, data)
-        training = replace(
-            training, groups=groups, split=split, numbers=data.places, ordered=scheme.ordered
-        )
-        if not table.in_memory:
-            basis = training.prepared.basis
-            model = encoded.encoder, inputs, basis, encoded.target, encoded.effects
-            steps = Preparation(data.plan, *model, table.mean_weight, table.aside)
-            rule, cuts = _parts(table, scheme, training, method.chunks, retunes, options.seed)
-            training = BatchedTraining(
-                **vars(training), table=table, steps=steps, rule=rule, cuts=cuts
-            )
+    training = replace(
+        training,
+        names=inputs.names(encoded.encoder.terms),
+        rough=False,
+        groups=encoded.groups,
+        split=partial(scheme.rule.folds, data),
+        numbers=data.places,
+        ordered=scheme.ordered,
+    )
+    growth = table.rows / len(table.sample)
+    retunes = method.shrinks and growth > 1 and "penalty" not in options.fixed
+    if not table.in_memory:
+        model = encoded.encoder, inputs, training.prepared.basis, encoded.target, encoded.effects
+        steps = Preparation(data.plan, *model, table.mean_weight, table.aside)
+        rule, cuts = _parts(table, scheme, training, method.chunks, retunes, options.seed)
+        training = BatchedTraining(**vars(training), table=table, steps=steps, rule=rule, cuts=cuts)
+    if method.nonparametric:
+        settings = rescaled(method, settings, growth, options)
     folds = 0
     if retunes:
         settings = method.retuned(training, settings)
         folds = len(scheme.folds) if training.in_memory else training.validation().count
-    fit = method.fit(training, **settings)
+    size = Size(len(data), table.rows, training.prepared.rows.width, 1.0)
+    fit = method.fit(training, **settings, **method.options(size, options.fixed, final=True))
     fit.warn()
     predictor = encoded.predictor(spec, inputs, training, fit, options.metric)
     winner = Winner(spec, settings, replace(training), fit, predictor, folds)
     if method.inference == "sandwich" and not training.in_memory:
         winner.summary()  # It takes a pass, and the table may be gone by the time it is wanted.
     return winner
+
+
+def rescaled(method: Method, settings: Settings, growth: float, options: Options) -> Settings:
+    """For `growth` times the rows that they were tuned on. What the user fixed stays."""
+    fixed = {name: value for name, value in options.fixed.items() if name in settings}
+    return method.rescaled(settings, growth) | fixed
 
 
 def _parts(

@@ -1,6 +1,7 @@
 """Held-out losses by independent unit, their standard errors, and when two candidates are tied."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -14,6 +15,17 @@ TIE_MARGIN, WIDEST_MARGIN = 0.05, 0.2
 _LUCK = 1.2  # The best of many candidates leads by luck by this over the units that carry it.
 # Errors below this share of the target's range are rounding, and count as equal.
 _ROUNDING = 1e-13
+
+
+class Margins(NamedTuple):
+    """The share by which a score may trail another: `luck` over the units that carry the gap."""
+
+    least: Floats | float
+    most: Floats | float
+    luck: Floats | float = _LUCK
+
+
+_EVEN = Margins(TIE_MARGIN, TIE_MARGIN)
 
 
 @dataclass(frozen=True)
@@ -60,17 +72,12 @@ class Losses:
         columns: Indices,
         rivals: Indices,
         counts: Floats,
-        lenient: bool = False,
+        margins: Margins = _EVEN,
     ) -> Mask:
-        """Whether each column is near its rival, both in size and by their paired difference.
-
-        If `lenient`, the fewer units a difference rests on, the larger it may be.
-        """
+        """Whether each column is near its rival, both in size and by their paired difference."""
         sums, power = self.sums(metric), 2 if metric == "rmse" else 1
         gaps = sums[:, columns] - sums[:, rivals]
-        margin: Floats | float = TIE_MARGIN
-        if lenient:
-            luck = _LUCK * (counts @ gaps**2) / np.maximum((counts @ np.abs(gaps)) ** 2, 1e-300)
-            margin = np.clip(luck, TIE_MARGIN, WIDEST_MARGIN)
+        concentration = (counts @ gaps**2) / np.maximum((counts @ np.abs(gaps)) ** 2, 1e-300)
+        margin = np.clip(margins.luck * concentration, margins.least, margins.most)
         most = ((1 + margin) ** power - 1) * (counts @ sums[:, rivals])
         return counts @ gaps <= np.minimum(most, TIE_ERRORS * self.noise(gaps, counts))

@@ -61,6 +61,14 @@ class Calibration(msgspec.Struct, frozen=True):
             offsets = np.clip(offsets, [-np.inf, 0.0], [0.0, np.inf]) if self.centred else offsets
         return predictions[:, None] + offsets * _unit(predictions[:, None], self.relative)
 
+    def deviation(self, X: Floats, predictions: Floats) -> Floats:
+        """The standard deviation of the noise at each row."""
+        shares = np.gradient(self.shares)
+        middle = np.average(self.scores, weights=shares)
+        spread = np.sqrt(np.average((self.scores - middle) ** 2, weights=shares))
+        sizes = self.noise.log_size.at(X, predictions) if self.noise.log_size else np.zeros(len(X))
+        return spread * np.exp(sizes) * _unit(predictions, self.relative)
+
     def _quantile(self, share: float) -> float:
         seen = float(np.clip(share, self.shares[0], self.shares[-1]))
         score, middle = np.interp([seen, 0.5], self.shares, self.scores)

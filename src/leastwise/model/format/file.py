@@ -114,7 +114,8 @@ def _upgraded(plain: Plain, version: int) -> Plain:
 
 
 def _live(plain: Plain, kind: type[Stored]) -> Stored:
-    for chosen in filter(None, [plain, plain["known"]]):
+    models = list(filter(None, [plain, plain["known"]]))
+    for chosen in (each for model in models for each in (model, *model["members"])):
         # The files of its method and its map define any curve or basis of their own.
         if chosen["method"] in METHODS:
             method_named(chosen["method"])
@@ -126,6 +127,7 @@ def _live(plain: Plain, kind: type[Stored]) -> Stored:
             predictor, X = part.predictor, part.predictor.box.low[None]
             part.bounds(X, predictor.predict(X), predictor.leverage.at(X), 0.9)
             predictor.effects.check()
+            predictor.other_effects.check()
         except (ValueError, IndexError, KeyError) as error:
             raise ValueError("its parts do not fit together") from error
     return model

@@ -20,27 +20,51 @@ ENCODER = record(
     margin=float,
 )
 BOUNDS = record(floor=float | None, firm=bool, cap=float | None)
+TARGET = record(BOUNDS, log_limits=tuple[float, float] | None, shift=float, factor=float)
+RANDOM_EFFECTS = record(parts=list[Part], usual=float)
 PREDICTOR = record(
     encoder=ENCODER,
     box=record(low=Array, high=Array, inward=Array, compounding=float),
     inputs=v1.VIEW,
     curve=Part,
-    effects=record(parts=list[Part], usual=float),
-    target=record(BOUNDS, log_limits=tuple[float, float] | None, shift=float, factor=float),
+    effects=RANDOM_EFFECTS,
+    target=TARGET,
     leverage=v1.REACH,
     unseen=Array,
+    others=list_of(record(share=float, inputs=v1.VIEW, curve=Part, target=TARGET)),
+    other_effects=RANDOM_EFFECTS,
 )
 CALIBRATION = record(
     noise=v1.NOISE, shares=Array, scores=Array, tail_freedom=int, centred=bool, relative=bool
 )
 CALIBRATED = record(
-    v1.CHOICE, promised_rmse=float, predictor=PREDICTOR, calibration=CALIBRATION, hedges=bool
+    v1.CHOICE,
+    promised_rmse=float,
+    predictor=PREDICTOR,
+    calibration=CALIBRATION,
+    hedges=bool,
+    members=list_of(record(v1.CHOICE, share=float)),
 )
 KNOWN = record(CALIBRATED, fingerprints=Array)
 MODEL = record(CALIBRATED, training_rows=int, plan=PLAN, known=KNOWN | None)
 
 EFFECTS = record(column=str, values=Array, variances=Array)
+SCALE = record(column=int, knots=Array, values=Array, warped=Array, places=Array)
+COVARIANCE = record(
+    coordinates=record(numbers=list_of(SCALE), categories=list[list[int]]),
+    constant=float,
+    steps=float,
+    **dict.fromkeys(("linear", "additive", "rates", "matern", "apart"), Array),
+)
+KERNELS = record(covariance=COVARIANCE, centres=Array, coefficients=Array, level=float)
 PARTS = v1.PARTS | {
+    "local": record(
+        v1.PARTS["local"],
+        relevance=(Array | None, None),
+        units=(Array | None, None),
+        usual_weight=(float | None, None),
+    ),
+    "kernel": record(basis=Part, kernels=KERNELS),
     "levels": record(EFFECTS, levels=list[str], unseen=float, linked=list[str]),
     "drift": record(EFFECTS, is_date=bool, times=Array, stationary=float, timescale=float),
 }
@@ -78,8 +102,10 @@ def upgrade(model: Plain) -> Plain:
         "target": target | {"shift": 0.0, "factor": old["factor"]},
         "leverage": old["reach"],
         "unseen": [],
+        "others": [],
+        "other_effects": {"parts": [], "usual": 1.0},
     }
     plan = model["plan"] | {"encoding": None, "repeated": [], "linked": [], "drifts": False}
     plan["columns"] = [column | {"codes": []} for column in plan["columns"]]
     parts = {"plan": plan, "predictor": predictor, "calibration": calibration}
-    return model | parts | {"hedges": False, "known": None}
+    return model | parts | {"hedges": False, "known": None, "members": []}

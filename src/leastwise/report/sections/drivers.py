@@ -44,7 +44,7 @@ def section(outcome: Outcome, reliance: pl.DataFrame) -> Section:
 
 
 def _coefficients(outcome: Outcome) -> list[Block]:
-    best, spec, table = outcome.best, outcome.winner.specification, coefficients(outcome)
+    best, spec, table = outcome.best, outcome.selection.specification, coefficients(outcome)
     if table is None:
         reason = (
             f"{capital(spec.method.label)} has no one set of coefficients."

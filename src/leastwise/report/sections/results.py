@@ -3,6 +3,7 @@
 import polars as pl
 
 from leastwise.diagnostics.search import map_scores
+from leastwise.methods import BLEND
 from leastwise.report.blocks import (
     Aside,
     Bar,
@@ -15,10 +16,12 @@ from leastwise.report.blocks import (
     TableBlock,
 )
 from leastwise.report.command import reproduction
+from leastwise.report.sections.readable import members
 from leastwise.report.sections.wording import figure, method_name, percentage, sample_note, variant
 from leastwise.report.style import BLUE, RULE, SKY
 from leastwise.selection import findings
 from leastwise.selection.candidates import MEAN
+from leastwise.selection.choice import FOR_A_LINE, FOR_A_PENALTY
 from leastwise.selection.outcome import Outcome
 from leastwise.text import capital, counted
 from leastwise.tuning.losses import TIE_ERRORS, TIE_MARGIN, WIDEST_MARGIN
@@ -70,12 +73,12 @@ def ranking(outcome: Outcome) -> Section:
             f"{_METRICS[metric]} on held-out rows, in the target's units"
             f"{f' and weighted by ‘{weights}’' if weights else ''}. Whiskers are ± one standard "
             f"error. A method is tied when it is within {TIE_ERRORS:g} standard errors of the "
-            f"least error on the same rows, and within {percentage(TIE_MARGIN)} of it (up to "
-            f"{percentage(WIDEST_MARGIN)} where few rows make the difference). The mean is tied "
-            "unless it is clearly beaten."
+            f"least error on the same rows, and {_tie_margin(outcome)}. The mean is tied unless it "
+            "is clearly beaten."
         ),
         *[Aside(_BY_STEPS)] * bool(outcome.selection.selector.steps),
         *sample_note(outcome),
+        *members(outcome),
     ]
     scores = map_scores(outcome)
     if len(scores) > scores["method"].n_unique():
@@ -89,6 +92,20 @@ def repeating(outcome: Outcome) -> Section:
     if notes := [str(note) for note in findings.notes(outcome)]:
         blocks += ["What this run assumed, sampled or skipped:", Bullets(notes)]
     return Section("Repeat", "To repeat this run", blocks)
+
+
+def _tie_margin(outcome: Outcome) -> str:
+    selector, few = outcome.selection.selector, "where few rows make the difference"
+    if selector.cautious:
+        return f"within {percentage(TIE_MARGIN)} of it ({percentage(FOR_A_PENALTY)} with a penalty)"
+    if selector.ordered:
+        return f"within {percentage(TIE_MARGIN)} of it"
+    if selector.simple:
+        return f"within {percentage(TIE_MARGIN)} of it (up to {percentage(WIDEST_MARGIN)} {few})"
+    return (
+        f"within {percentage(float(FOR_A_LINE.least))} of it (up to "
+        f"{percentage(float(FOR_A_LINE.most))} for a straight line, {few})"
+    )
 
 
 def _allowance(outcome: Outcome) -> list[Block]:
@@ -119,9 +136,8 @@ def _ranking_table(outcome: Outcome) -> TableBlock:
     for row in table.iter_rows(named=True):
         score, error = row[metric], row["std_error"] if row[metric] else 0.0
         tag = "chosen" if row["chosen"] else "tied" if row["tied"] else ""
-        detail = "; ".join(
-            filter(None, [variant(row["features"], row["log_target"]), row["settings"]])
-        )
+        kind = "" if row["method"] == BLEND else variant(row["features"], row["log_target"])
+        detail = "; ".join(filter(None, [kind, row["settings"]]))
         bar = Bar(
             f"{figure(score)} plus or minus {figure(error, 2)}",
             score / (reach or 1.0),

@@ -45,7 +45,7 @@ def percentage(share: float) -> str:
 
 
 def method_name(method: str) -> str:
-    return capital(label_of(method))
+    return capital(label_of(method).removeprefix("a "))
 
 
 def method_colour(method: str) -> str:

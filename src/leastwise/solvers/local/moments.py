@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 
 from leastwise.linalg.arrays import EPS, Floats, Indices
+from leastwise.linalg.exponential import exponentiate
 from leastwise.linalg.jit import kernel
 from leastwise.linalg.threads import spans
 from leastwise.solvers.local.basis import LocalColumns
@@ -19,7 +20,7 @@ _TILE = 2**17  # Weights held at once.
 
 
 @kernel
-def _fill_log_weights(
+def _fill_weights(
     excess: Floats, lines: Indices, rates: Floats, offsets: Floats, log_w: Floats, out: Floats
 ) -> None:
     for system in range(len(lines)):
@@ -30,6 +31,7 @@ def _fill_log_weights(
             value = log_w[i] - offset - rate * excess[line, i]
             value = value if value > -_LOG_LIMIT else -_LOG_LIMIT
             out[system, i] = value if value < _LOG_LIMIT else _LOG_LIMIT
+        exponentiate(out[system], len(log_w))
 
 
 class Systems:
@@ -63,8 +65,8 @@ class Systems:
                 chosen = part if everyone else systems[part]
                 weights = np.empty((part.stop - part.start, len(log_w)))
                 rates, offsets = self.rates[chosen], self._offsets[chosen]
-                _fill_log_weights(excess, lines[part], rates, offsets, log_w, weights)
-                yield rows, chosen, np.exp(weights, out=weights)
+                _fill_weights(excess, lines[part], rates, offsets, log_w, weights)
+                yield rows, chosen, weights
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ A row's distance is kept as its *excess* over the nearest row x₀,
     eᵢ = ‖x − xᵢ‖² − ‖x − x₀‖² = (xᵢ − x₀)·(xᵢ − x₀ + 2(x₀ − x)),
 
 which does not cancel however far the query is. With the *rate* 1/2τ², log aᵢ = log wᵢ − rate·eᵢ up
-to a constant. Each run of `BOX_ROWS` rows has a bounding box. With few inputs the rows are sorted
-so that the boxes are small, and a small bandwidth then visits only a few of them.
+to a constant. Each run of `BOX_ROWS` rows has a bounding box. The rows are sorted into the
+leaves of a tree, so that the boxes are small, and a small bandwidth visits only a few of them.
 """
 
 from collections.abc import Iterator
@@ -18,7 +18,6 @@ from leastwise.linalg.arrays import Floats, Indices, Mask
 from leastwise.linalg.jit import kernel
 
 BOX_ROWS = 512
-_MOST_SORTED_INPUTS = 3
 _TILE = 2**17  # Entries of a working array that stays in cache.
 
 # Beyond these, nothing changes at working precision. Within them, rate·eᵢ cannot overflow.
@@ -141,15 +140,17 @@ def power_of_two_above(values: Floats) -> Floats:
     return np.ldexp(1.0, np.minimum(np.frexp(values)[1], 1023))
 
 
-def spatial_order(lines: Floats, group: int) -> Indices:
-    """Sort points, one input per line, into slabs and so on down to compact runs of `group`."""
-    inputs, count = lines.shape
-    order = np.argsort(lines[0])
-    if inputs > 1:
-        slab = group * int(np.ceil((count / group) ** (1 - 1 / inputs)))
-        for start in range(0, count, slab):
-            members = order[start : start + slab]
-            members[:] = members[spatial_order(lines[1:].take(members, axis=1), group)]
+def spatial_order(lines: Floats, metric: Floats, group: int) -> Indices:
+    """Sort points, one input per line, into the leaves of a k-d tree: compact runs of `group`."""
+    order = np.arange(lines.shape[1])
+    pending = [order]
+    while pending:
+        if len(members := pending.pop()) > group:
+            glimpse = lines.take(members[:: len(members) // 128 + 1], axis=1)
+            widest = lines[np.argmax(metric * glimpse.var(axis=1))]
+            half = group * (-(-len(members) // group) // 2)
+            members[:] = members[np.argpartition(widest[members], half)]
+            pending += [members[:half], members[half:]]
     return order
 
 
@@ -163,8 +164,8 @@ def make_neighbours(positions: Floats, scale: Floats, weights: Floats | None) ->
     metric = np.minimum(units / scale / length, 1e30) ** 2
 
     order: Indices | slice = slice(None)
-    if 0 < inputs <= _MOST_SORTED_INPUTS and rows > 8 * BOX_ROWS:
-        order = spatial_order(lines, BOX_ROWS)
+    if inputs and rows > 8 * BOX_ROWS:
+        order = spatial_order(lines, metric, BOX_ROWS)
         lines = lines.take(order, axis=1)
     log_weights = np.zeros(rows) if weights is None else np.log(weights[order])
     starts = np.arange(0, rows, BOX_ROWS)

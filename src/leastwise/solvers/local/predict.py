@@ -173,7 +173,7 @@ def _for_blocks(
     size = -(-count // blocks)
     order = np.arange(count)
     if isinstance(neighbours.order, np.ndarray) and count > size:  # Near queries share their boxes.
-        order = spatial_order(points.T, size)
+        order = spatial_order(points.T, neighbours.metric, size)
 
     @np.errstate(all="ignore")
     def solve_block(part: slice) -> None:
