@@ -57,6 +57,7 @@ nav:
       - methods/quantile.md
       - methods/bayesian.md
       - methods/local.md
+      - methods/gaussian-process.md
   - Studies:
       - studies/polynomial.md
       - studies/crowd.md

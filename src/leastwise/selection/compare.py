@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 from msgspec.structs import asdict, replace
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 
 from leastwise.columns.census import usable_batch
 from leastwise.columns.leaks import find_leaks
@@ -34,7 +34,8 @@ from leastwise.selection.search import SearchResult, check_searchable, run_searc
 
 # Known subjects get a model of their own if it promises at most this share of the error.
 _WORTH_A_MODEL = 0.9
-_MOST_LOST = 0.036  # The share of new subjects whose 90% intervals such mistakes may cost.
+_MOST_LOST = 0.036  # The coverage that new subjects may lose by being taken for known ones.
+_MOST_WIDENING = 1.15  # Wider intervals would cover known subjects too often.
 
 
 def run_comparison(source: Source, options: Options, progress: Progress = silent) -> Outcome:
@@ -96,18 +97,29 @@ def _known_subjects(
     table: TrainingTable, dependence: Dependence, new: SearchResult, known: SearchResult
 ) -> KnownSubjects | None:
     share = known.model.promised_rmse / (new.model.promised_rmse or 1.0)
-    # A new subject that is taken for a known one has that one's error on top of its own.
-    covered = 2 * ndtr(ndtri(0.95) * share / np.sqrt(2 - min(share, 1.0) ** 2)) - 1
     assert dependence.repeats
-    if share > _WORTH_A_MODEL or dependence.repeats.mistaken * (0.9 - covered) > _MOST_LOST:
+    widening = _widening(share, dependence.repeats.mistaken) if share <= _WORTH_A_MODEL else np.inf
+    if widening > _MOST_WIDENING:
         return None
+    calibration = replace(known.model.calibration, scores=widening * known.model.calibration.scores)
     seen = table.at_hand.fingerprints()
     if not table.in_memory:
         job = partial(_fingerprints, table.sample.plan)
         seen = table.source.total("Listing the subjects", job, np.union1d, table.sample.plan)
     return KnownSubjects(
-        **asdict(known.model), fingerprints=np.unique(seen[seen >= 0]).astype(np.float64)
+        **asdict(replace(known.model, calibration=calibration)),
+        fingerprints=np.unique(seen[seen >= 0]).astype(np.float64),
     )
+
+
+def _widening(share: float, mistaken: float) -> float:
+    """What known subjects' intervals need, if their error is this share of that for new ones.
+
+    A new subject that is `mistaken` for a known one has that one's error on top of its own.
+    """
+    needed = 0.9 - _MOST_LOST / max(mistaken, _MOST_LOST)
+    half_width = ndtri((1 + max(needed, 0.0)) / 2) * (2 - share**2) ** 0.5
+    return max(float(half_width / ndtri(0.95)) / max(share, 1e-9), 1.0)
 
 
 def _fingerprints(plan: ColumnPlan, cells: Table, first: int) -> Indices:
