@@ -79,7 +79,7 @@ class Comparison:
             "method": spec.method.name,
             "features": spec.map.name,
             "log_target": spec.log,
-            "equation": equation_of(winner, str(self.best.plan.target)).text(),
+            "equation": " ".join(equation_of(winner, str(self.best.plan.target)).lines()),
             "promised_rmse": promised["rmse"],
             "cost": promised[metric] / chosen.promised[metric] - 1
             if chosen.promised[metric]

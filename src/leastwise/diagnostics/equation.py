@@ -27,15 +27,17 @@ class Equation:
     terms: list[tuple[float | None, str]]
     curves: dict[str, pl.DataFrame]
 
-    def text(self, most: int | None = None) -> str:
-        parts = [f"{self.left} = {number(self.constant, _DIGITS)}"]
+    def lines(self, most: int | None = None) -> list[str]:
+        """The left side with the constant, and then each of the `most` strongest terms."""
+        found = [f"{self.left} = {number(self.constant, _DIGITS)}"]
         for size, name in self.terms[:most]:
             if size is None:
-                parts.append(f"+ f({name})")
+                found.append(f"+ f({name})")
             else:
-                parts.append(f"{'+' if size > 0 else '-'} {number(abs(size), _DIGITS)} × [{name}]")
-        more = len(self.terms) + 1 - len(parts)
-        return " ".join(parts + [f"+ … ({more:,} more)"] * bool(more))
+                term = f"[{name}]" if "=" in name else name
+                found.append(f"{'+' if size > 0 else '-'} {number(abs(size), _DIGITS)} × {term}")
+        more = len(self.terms) + 1 - len(found)
+        return found + [f"+ … ({more:,} more)"] * bool(more)
 
 
 def readable_winner(outcome: Outcome) -> Winner | None:

@@ -12,6 +12,8 @@ from leastwise.linalg.line import Line
 from leastwise.linalg.threads import spans
 from leastwise.uncertainty.leverage import Leverage
 
+HOLDS_ROWS = "training rows, which it needs to predict"
+
 
 class Curve:
     """A function of the inputs. A tagged struct that derives from it can be saved."""

@@ -9,7 +9,7 @@ import numpy as np
 from leastwise.features.basis import Basis
 from leastwise.linalg.arrays import Floats, Indices
 from leastwise.methods.base import Fit, Method
-from leastwise.methods.curve import Curve
+from leastwise.methods.curve import HOLDS_ROWS, Curve
 from leastwise.methods.terms import term_table
 from leastwise.solvers.gaussian_process.anatomy import take_apart
 from leastwise.solvers.gaussian_process.coordinates import learn_coordinates
@@ -58,7 +58,7 @@ ROUGH = Effort(USUAL_ROWS, 6500, (1500, 3000), 3.5e10)  # For a fit that only pr
 class Kernel(Curve, msgspec.Struct, frozen=True, tag="kernel"):
     """A sum of kernels around centres, in the terms of a basis."""
 
-    reveals: ClassVar[str] = "training rows, as the centres of a Gaussian process"
+    reveals: ClassVar[str] = HOLDS_ROWS
 
     basis: Basis
     kernels: KernelSum

@@ -16,7 +16,7 @@ from leastwise.linalg.arrays import Floats, Indices
 from leastwise.linalg.moments import column_moments
 from leastwise.linalg.rows import Rows
 from leastwise.methods.base import Axes, Fit, Method, Settings, Size
-from leastwise.methods.curve import Curve
+from leastwise.methods.curve import HOLDS_ROWS, Curve
 from leastwise.methods.terms import term_table
 from leastwise.notes import Note
 from leastwise.solvers.local import predict as solver
@@ -48,7 +48,7 @@ class Local(Curve, msgspec.Struct, frozen=True, dict=True, tag="local"):
     weigh more, so they come with the rows' `units` and `usual_weight`.
     """
 
-    reveals: ClassVar[str] = "training rows, which local regression needs"
+    reveals: ClassVar[str] = HOLDS_ROWS
 
     basis: Basis
     X: Floats

@@ -28,6 +28,13 @@ class Code:
 
 
 @dataclass(frozen=True)
+class Lines:
+    """An equation, whose later lines are indented."""
+
+    lines: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Bullets:
     entries: Sequence[str]
     warning: bool = False
@@ -91,7 +98,7 @@ class Folded:
     blocks: Sequence["Block"]
 
 
-Block = str | Heading | Aside | Code | Bullets | TableBlock | Gallery | Folded
+Block = str | Heading | Aside | Code | Lines | Bullets | TableBlock | Gallery | Folded
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from leastwise.diagnostics.coefficients import coefficients
+from leastwise.diagnostics.equation import equation_of, readable_winner
 from leastwise.report.terminal import say, show_messages, show_scores, text_table
 from leastwise.selection import findings
 from leastwise.selection.outcome import Outcome
@@ -60,6 +61,12 @@ def _show_columns(out: Console, outcome: Outcome) -> None:
 
 def _show_coefficients(out: Console, outcome: Outcome) -> None:
     if (table := coefficients(outcome)) is None:
+        if (winner := readable_winner(outcome)) and outcome.beats_the_mean:
+            first, *terms = equation_of(winner, str(outcome.sample.plan.target)).lines(_SHOWN_TERMS)
+            say(out, first, "Best equation", "bold")
+            for term in terms:
+                say(out, f"    {term}")
+            out.print()
         return
     table, rows = pl.concat([table[:1], table[1:].filter(pl.col("estimate") != 0)]), []
     for row in table[: 1 + _SHOWN_TERMS].iter_rows(named=True):

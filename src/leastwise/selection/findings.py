@@ -136,9 +136,15 @@ def readable(outcome: Outcome) -> Note | None:
     metric = outcome.options.metric
     cost = plain.promised[metric] / (outcome.selection.promised[metric] or np.inf) - 1
     model = MEAN.method.label if plain.specification.is_baseline else str(plain)
-    more = "{cost:.0%} more" if cost >= 0.005 else "about the same"
+    more = (
+        "much the same"
+        if cost < 0.005
+        else "{cost:.0%} more"
+        if cost < 1
+        else "{times:.1f} times as much"
+    )
     values = {"metric": metric.upper(), "promised": plain.promised[metric], "cost": cost}
-    return Note(_READABLE.replace("MORE", more), model=model, **values)
+    return Note(_READABLE.replace("MORE", more), model=model, times=1 + cost, **values)
 
 
 def warnings(outcome: Outcome) -> list[Note]:
@@ -187,9 +193,8 @@ def notes(outcome: Outcome) -> list[Note]:
         if part
         for m in part.predictor.members
     ]
-    held = (c.reveals or c.basis.reveals for c in curves)
-    if held_text := tuple(dict.fromkeys(filter(None, held))):
-        found.append(Note(_HOLDS, what="; and ".join(held_text)))
+    held = [c.reveals for c in curves] + [c.basis.reveals for c in curves]
+    found += [Note(_HOLDS, what=what) for what in filter(None, held)][:1]
     return found
 
 

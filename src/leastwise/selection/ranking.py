@@ -47,7 +47,11 @@ def make_ranking(
             text = " + ".join(
                 f"{s:.0%} {own.brief}" for own, _, s in scores.members(choice.best[k])
             )
-        what, outcome = (spec.method.name, spec.map.name, spec.log), (choice.tied[k], not rows)
+        lone = spec is BLENDED and len(scores.blend) == 1  # It would be tied with itself.
+        what, outcome = (
+            (spec.method.name, spec.map.name, spec.log),
+            (choice.tied[k] and not (lone and rows), not rows),
+        )
         rows.append((*what, *figures(scores.residuals(choice.best[k])), *map(bool, outcome), text))
     if scheme.rule.forward:
         folds = scheme.folds

@@ -7,10 +7,10 @@ from leastwise.report.blocks import (
     Bar,
     Block,
     Cell,
-    Code,
     Folded,
     Gallery,
     Heading,
+    Lines,
     Section,
     TableBlock,
 )
@@ -28,9 +28,9 @@ def section(outcome: Outcome) -> Section:
     if winner and outcome.beats_the_mean:
         equation = equation_of(winner, short(outcome.sample.plan.target))
         own = "The chosen model has an equation, so reading it costs nothing."
-        blocks += [str(findings.readable(outcome) or own), Code(equation.text(_SHOWN_TERMS))]
+        blocks += [str(findings.readable(outcome) or own), Lines(equation.lines(_SHOWN_TERMS))]
         if len(equation.terms) > _SHOWN_TERMS:
-            blocks.append(Folded("With the other terms", [Code(equation.text(_MOST_TERMS))]))
+            blocks.append(Folded("With the other terms", [Lines(equation.lines(_MOST_TERMS))]))
         notes = ["A term such as [colour=red] is 1 where that holds, and else 0."]
         notes *= any("=" in name for _, name in equation.terms)
         if curves := list(equation.curves.items())[:_MOST_CURVES]:
