@@ -77,7 +77,7 @@ def test_a_constant_target_is_predicted_exactly(value):
     model = lw.GaussianProcess().fit(X, np.full(40, value))
     mean, spread = model.predict(5 * X, return_std=True)
     assert (mean == value).all()
-    assert spread.max() < 1e-3
+    assert spread.max() < 1e-3 * (abs(value) or 1)
     assert (model.predict_interval(X) == value).all()
     assert model.summary().table["importance"].max() == 0
 
@@ -145,3 +145,13 @@ def test_beyond_the_exact_rows_each_further_row_still_helps(monkeypatch):
     assert [len(model.centres_) for model in models] == [1000, 500, 500]
     errors = np.array([*map(error, models)])
     assert errors[0] > errors[1] > 2 * errors[2]
+
+
+def test_one_very_heavy_row_does_not_flatten_the_fit():
+    X, y = draw(150)
+    heavy = lw.GaussianProcess().fit(X, y, np.r_[1e7, np.ones(149)])
+    assert error(heavy) < 1.3 * error(lw.GaussianProcess().fit(X, y))
+
+
+def test_one_row_leaves_the_curve_in_doubt():
+    assert lw.GaussianProcess().fit([[1.0]], [300.0]).predict([[9.0]], return_std=True)[1] > 50

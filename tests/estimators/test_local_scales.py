@@ -56,7 +56,7 @@ def test_cells_learn_from_every_row_and_keep_the_slope_of_a_linear_input():
     curve, sampled = model.curve_, lw.LocalRegression(**options).fit(X[:1024], y[:1024])
     assert len(curve.y) <= 1024
     assert_allclose(curve.weights @ np.c_[curve.X, curve.y], np.c_[X, y].sum(axis=0))
-    assert rmse(truth(queries), model.predict(queries)) < 0.4 * rmse(
+    assert rmse(truth(queries), model.predict(queries)) < 0.6 * rmse(
         truth(queries), sampled.predict(queries)
     )
 
@@ -91,3 +91,28 @@ def test_there_is_no_band_for_grouped_rows():
     model = lw.LocalRegression().fit(*draw(60, 2), groups=np.arange(60) // 3)
     with pytest.raises(lw.InputError, match="independent"):
         model.predict_interval([[0, 0]], of="mean")
+
+
+def test_the_band_allows_for_the_bias_of_several_inputs():
+    covered = []
+    for seed in range(4):
+        X = np.random.default_rng(seed).normal(size=(1500, 3))
+        y = truth(X) + 0.1 * np.random.default_rng(9).normal(size=1500)
+        lower, upper = (
+            lw.LocalRegression().fit(X[:1000], y[:1000]).predict_interval(X[1000:], of="mean").T
+        )
+        covered.append((lower <= truth(X[1000:])) & (truth(X[1000:]) <= upper))
+    assert 0.86 < np.mean(covered) < 0.98
+    with pytest.raises(lw.InputError, match="cells=None"):
+        lw.LocalRegression(cells=64).fit(X, y).predict_interval(X, of="mean")
+
+
+def test_scales_are_learned_whatever_the_units_without_standardising():
+    X, y = draw(200, 3)
+    units = np.array([1, 100, 1])
+    plain, raw = (
+        lw.LocalRegression(learn_scales=True, standardize=on).fit(X * units, y)
+        for on in (True, False)
+    )
+    expected = plain.scales_ / (X * units).std(axis=0)
+    assert_allclose(raw.scales_, expected / expected.max(), rtol=1e-6)

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 
 import leastwise as lw
+from leastwise.diagnostics.refits import learning_curve
 from leastwise.selection import blend
 from leastwise.selection.candidates import BLENDED
 
@@ -112,29 +113,44 @@ def test_the_readable_model_is_the_one_that_prefer_simple_saves(tmp_path):
         assert any(f"{a!r},{b!r}" in text for a, b in houses(400)["a", "b"].rows()) == holds
 
 
+def evaluate(side, **columns):
+    code = side.translate(str.maketrans({"×": "*", "·": "*", "^": "**", ",": ""}))
+    return eval(re.sub(r"f\((\w|log\(\w\))\)", "0", code), {**columns, "log": np.log})
+
+
 @pytest.mark.parametrize(
-    ("features", "log"), [("cross", False), ("logs", True), ("splines", False)]
+    ("features", "log", "floor"),
+    [("cross", False, 0), ("logs", True, 0), ("splines", False, 0), ("squares", False, 30)],
 )
-def test_the_equation_gives_the_predictions(features, log):
+def test_the_equation_gives_the_predictions(features, log, floor):
     random = np.random.default_rng(0)
-    a, b, on = random.lognormal(size=200), random.normal(size=200), random.integers(2, size=200)
-    frame = pl.DataFrame(
-        {"a": a, "b": b, "on": on, "y": 30 + a + b * b - 3 * on + random.normal(size=200)}
-    )
+    a, b, on = random.lognormal(size=200), random.normal(2010, 1, 200), random.integers(2, size=200)
+    y = np.maximum(30 + a + (b - 2010) ** 2 - 3 * on + random.normal(size=200), floor)
+    frame = pl.DataFrame({"a": a, "b": b, "on": on, "y": y})
     result = lw.compare(frame, "y", methods="ridge", features=features, log_target=log)
-    left, right = result.readable["equation"].split(" = ")
-    assert left == ("log(y)" if log else "y")
+    equation, _, bound = result.readable["equation"].partition(" (y is held to ")
+    assert bound == ("at least 30)" if floor else "")
     if features == "splines":  # Each curve is 0 at its median.
         a, b = np.full(200, np.exp(np.median(np.log(a)))), np.full(200, np.median(b))
-        right = re.sub(r"f\((\w|log\(\w\))\)", "0", right)
-    code = right.translate(
-        str.maketrans({"[": "(", "]": ")", "×": "*", "·": "*", "²": "**2", "^": "**", ",": ""})
+    found = result.best.predict(frame.with_columns(a=a, b=b))["prediction"].to_numpy()
+    left, right = (evaluate(side, a=a, b=b, on=on, y=found) for side in equation.split(" = "))
+    assert_allclose(left[found > floor], right[found > floor], rtol=1e-4)
+
+
+def test_the_equation_names_the_effects_that_are_added():
+    assert compared(prefer="simple").readable["equation"].endswith("+ the effect of town")
+
+
+@pytest.mark.parametrize(("method", "width"), [("gaussian-process", 85), ("local", 25)])
+def test_a_learning_curve_keeps_the_columns_that_a_kernel_was_learned_on(method, width):
+    random = np.random.default_rng(1)
+    X = random.normal(size=(240, width))
+    frame = pl.DataFrame(X).with_columns(
+        kind=random.choice(list("abcd"), 240),
+        y=X[:, -5] ** 2 + X[:, -2] + random.normal(size=240) / 10,
     )
-    values = eval(code, {"a": a, "b": b, "on": on, "log": np.log})
-    values = np.exp(values) * result.best.predictor.target.factor if log else values
-    assert_allclose(
-        values, result.best.predict(frame.with_columns(a=a, b=b))["prediction"], rtol=1e-4
-    )
+    curve = learning_curve(lw.compare(frame, "y", methods=method, folds=3)._outcome)
+    assert curve["held_out"][1] < 0.3 * frame["y"].std()
 
 
 def test_linear_data_get_a_line():

@@ -87,6 +87,22 @@ def test_whole_attributes_that_subjects_may_share_are_not_taken_for_known_ones(c
     assert 0.86 < result.test["coverage"] < 0.94
 
 
+def test_recurring_values_of_one_input_still_predict_their_own_rows():
+    random = np.random.default_rng(0)
+    values, effects = random.choice(1500, 200, replace=False) / 100, random.normal(size=200)
+
+    def rows(count):
+        who, x = random.integers(200, size=count), random.normal(size=count)
+        return frame(np.c_[values[who], x], effects[who] + x + 1.1 * random.normal(size=count))
+
+    result = lw.compare(rows(2400), "y", test=rows(3000), **QUICK)
+    assert result.validation["promised_rmse_known_subjects"] == pytest.approx(
+        result.test["rmse"], rel=0.08
+    )
+    assert result.test["rmse"] < 0.85 * result.best.promised_rmse
+    assert 0.88 < result.test["coverage"] < 0.95
+
+
 def test_a_row_without_its_key_is_a_new_subjects():
     draw = drawn(subjects, key="patient")
     blank = pl.when(pl.int_range(pl.len()) % 6 > 0).then("patient")

@@ -77,6 +77,21 @@ def test_many_levels_and_a_wild_value_give_the_same_on_a_cluster(client, tmp_pat
     assert_frame_equal(here.best.predict(draw.fresh), there.best.predict(draw.fresh))
 
 
+def test_centres_and_cells_give_the_same_on_a_cluster(client, tmp_path):
+    X = np.random.default_rng(0).uniform(-2, 2, (36_000, 2))
+    y = np.sin(X.prod(axis=1)) + np.random.default_rng(1).normal(size=len(X))
+    table = pl.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": y})
+    folder = write_parts(table, tmp_path / "parts", "parquet")
+    for method in "gaussian-process", "local":
+        here, there = (
+            lw.compare(folder, "y", methods=method, folds=2, scheduler=s) for s in (None, client)
+        )
+        assert "fitted on all rows" in " ".join(there.notes)
+        assert_frame_equal(
+            here.best.predict(table[:99]), there.best.predict(table[:99]), abs_tol=1e-6
+        )
+
+
 def killing(client, wanted):
     """A progress callback that kills one worker once that stage is under way, and its victims."""
     client.wait_for_workers(2, timeout=30)

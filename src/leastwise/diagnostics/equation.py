@@ -1,6 +1,7 @@
 """A readable model as an equation, and what it costs beside the chosen one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -8,36 +9,46 @@ import polars as pl
 from leastwise.diagnostics.shared import refitting
 from leastwise.features.curves import SplineBasis
 from leastwise.methods.curve import Linear
+from leastwise.model.target import TargetScale
 from leastwise.selection.outcome import Outcome
 from leastwise.selection.winner import Winner
 from leastwise.text import number
+from leastwise.training import Training
 
 _CURVE_POINTS, _DIGITS = 80, 6
 
 
 @dataclass(frozen=True)
 class Equation:
-    """The target, or its log, is the `constant` plus the `terms`, the strongest first.
+    """The `left` side is the `constant`, plus the `terms`, the strongest first, plus the `effects`.
 
     A term with a coefficient of None is one of the `curves`, each of which has an `x` and a `y`.
+    Terms that cancel need more `digits`.
     """
 
     left: str
+    effects: list[str]
+    bounds: str
     constant: float
-    terms: list[tuple[float | None, str]]
-    curves: dict[str, pl.DataFrame]
+    terms: list[tuple[float | None, str]] = field(default_factory=list)
+    curves: dict[str, pl.DataFrame] = field(default_factory=dict)
+    digits: int = _DIGITS
 
     def lines(self, most: int | None = None) -> list[str]:
         """The left side with the constant, and then each of the `most` strongest terms."""
-        found = [f"{self.left} = {number(self.constant, _DIGITS)}"]
+        found = [f"{self.left} = {number(self.constant, self.digits)}"]
         for size, name in self.terms[:most]:
             if size is None:
                 found.append(f"+ f({name})")
             else:
                 term = f"[{name}]" if "=" in name else name
-                found.append(f"{'+' if size > 0 else '-'} {number(abs(size), _DIGITS)} × {term}")
+                found.append(
+                    f"{'+' if size > 0 else '-'} {number(abs(size), self.digits)} × {term}"
+                )
         more = len(self.terms) + 1 - len(found)
-        return found + [f"+ … ({more:,} more)"] * bool(more)
+        found += [f"+ … ({more:,} more)"] * bool(more)
+        found += [f"+ the effect of {name}" for name in self.effects]
+        return found + [f"({self.bounds})"] * bool(self.bounds)
 
 
 def readable_winner(outcome: Outcome) -> Winner | None:
@@ -48,21 +59,57 @@ def readable_winner(outcome: Outcome) -> Winner | None:
 
 
 def equation_of(winner: Winner, target: str) -> Equation:
-    training, curve = winner.training, winner.fit.curve
-    left = f"log({target})" if winner.specification.log else target
+    training, curve, scale = winner.training, winner.fit.curve, winner.predictor.target
     assert isinstance(curve, Linear)
     if winner.specification.is_baseline:
-        return Equation(left, curve.line.level, [], {})
-    if not isinstance(curve.basis, SplineBasis):
+        return Equation(target, [], "", curve.line.level)
+    ends = {"at least": scale.floor if scale.firm else None, "at most": scale.cap}
+    bounds = " and ".join(
+        f"{side} {number(end, _DIGITS)}" for side, end in ends.items() if end is not None
+    )
+    effects = [part.column for part in winner.predictor.effects.parts]
+    made = partial(
+        Equation, _left_side(target, scale), effects, bounds and f"{target} is held to {bounds}"
+    )
+    if isinstance(curve.basis, SplineBasis):
+        constant, listed, curves = _additive(training, curve, curve.basis)
+        size = abs(constant)
+    else:
         with refitting():
             table = winner.specification.method.coefficients(training, winner.fit)
-        terms = table[1:].filter(pl.col("estimate") != 0)
-        terms = terms.sort(
-            pl.col("standardized_effect").abs(), descending=True, maintain_order=True
+        terms, strength = (
+            table[1:].filter(pl.col("estimate") != 0),
+            pl.col("standardized_effect").abs(),
         )
-        return Equation(left, table["estimate"][0], terms.select("estimate", "term").rows(), {})
+        listed = (
+            terms.sort(strength, descending=True, maintain_order=True)
+            .select("estimate", "term")
+            .rows()
+        )
+        constant, curves = table["estimate"][0], {}
+        size = max(
+            abs(constant),
+            np.abs(training.raw_moments[0][:-1] * table["estimate"][1:].to_numpy()).max(),
+        )
+    cancelling = size / (training.prepared.rows.targets().std() or np.inf)
+    return made(constant, listed, curves, min(_DIGITS + int(np.log10(max(cancelling / 10, 1))), 17))
+
+
+def _left_side(target: str, scale: TargetScale) -> str:
+    """What the terms add up to, before the way back to the target's units."""
+    if scale.shift:
+        target = f"({target} {'-' if scale.shift > 0 else '+'} {number(abs(scale.shift), _DIGITS)})"
+    if scale.factor != 1:
+        target = f"{target} / {number(scale.factor, _DIGITS)}"
+    return f"log({target})" if scale.log_limits else target
+
+
+def _additive(
+    training: Training, curve: Linear, basis: SplineBasis
+) -> tuple[float, list[tuple[float | None, str]], dict[str, pl.DataFrame]]:
+    """A spline model's constant, terms and curves. Each curve is 0 at its input's median."""
     X, names = training.prepared.inputs.dense().X, training.input_names
-    bent = [curves.input for curves in curve.basis.curves]
+    bent = [curves.input for curves in basis.curves]
     origin, sizes, curves = (
         np.zeros(X.shape[1]),
         np.abs(curve.line.coef[: len(names)]) * X.std(axis=0),
@@ -80,4 +127,4 @@ def equation_of(winner: Winner, target: str) -> Equation:
         )
     order = [j for j in np.argsort(-sizes, kind="stable").tolist() if sizes[j]]
     listed = [(None if j in curves else float(curve.line.coef[j]), names[j]) for j in order]
-    return Equation(left, constant, listed, {names[j]: curves[j] for j in order if j in curves})
+    return constant, listed, {names[j]: curves[j] for j in order if j in curves}

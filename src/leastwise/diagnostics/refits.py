@@ -1,8 +1,6 @@
 """Diagnostics that fit again: the winner on fewer rows, and every method on a lone input."""
 
-from collections.abc import Sequence
 from itertools import product
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -24,6 +22,7 @@ from leastwise.linalg.threads import parallel_map
 from leastwise.model.predictor import Predictor
 from leastwise.selection.fitting import Encoded, fit_members
 from leastwise.selection.outcome import Outcome
+from leastwise.selection.search import FoldModel
 from leastwise.selection.winner import rescaled
 
 _SHARES = (1.0, 0.5, 0.25, 0.125)
@@ -60,9 +59,7 @@ def learning_curve(outcome: Outcome) -> pl.DataFrame:
             if not encoded.X.shape[1] or encoded.data.row_weights().sum() <= 1:
                 return None
             part = len(train) / len(parts[k, 1])
-            predictor = _refit(
-                outcome, encoded, outcome.selection.choice.chosen, part, fold.learned
-            )
+            predictor = _refit(outcome, encoded, outcome.selection.choice.chosen, part, fold)
             held_out = fold.rows.y - predictor.predict(predictor.encode(fold.rows.frame))
         seen = train[spaced(len(train), _SCORED_TRAINING_ROWS // len(folds))]
         fitted = predictor.predict(predictor.encode(outcome.sample.frame[seen]))
@@ -127,15 +124,18 @@ def _grid(outcome: Outcome) -> tuple[pl.DataFrame, pl.Series]:
 
 
 def _refit(
-    outcome: Outcome, encoded: Encoded, number: int, share: float, learned: Sequence[Any] = ()
+    outcome: Outcome, encoded: Encoded, number: int, share: float, fold: FoldModel | None = None
 ) -> Predictor:
     """A specification's best candidate, on a `share` of the rows that it was tuned on."""
     members = outcome.selection.scores.members(outcome.selection.choice.best[number])
+    learned = fold.learned if fold else []
     for k, (spec, settings, _) in enumerate(members):
         known = {"learned": learned[k]} if k < len(learned) and learned[k] is not None else {}
         settings = rescaled(spec.method, settings, share, outcome.options)
         members[k] = members[k]._replace(settings=settings | known)
-    return fit_members(encoded, members, outcome.options.metric)[0]
+    return fit_members(
+        encoded, members, outcome.options.metric, like=fold.predictor if fold else None
+    )[0]
 
 
 def _part(outcome: Outcome, fold: int, share: float) -> Indices:

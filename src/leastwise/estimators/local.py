@@ -124,6 +124,8 @@ class LocalRegression(Regressor):
                 "not. Fit on one row for each group, such as its mean."
             )
         curve = cast(Local, self.curve_)
+        if curve.units is not None:
+            raise InputError("Cells hide how much they blur the curve. For a band, use cells=None.")
         noise = self._intervals().calibration.deviation(X, curve.predict(X))
         spread = np.hypot(noise * np.sqrt(curve.variance_factor(X)), curve.bias(X))
         return ndtri((1 + level) / 2) * spread

@@ -116,9 +116,14 @@ class Local(Curve, msgspec.Struct, frozen=True, dict=True, tag="local"):
         return self.diagnostics(X).variance_factor * usual
 
     def bias(self, X: Floats) -> Floats:
-        """It grows as the square of the bandwidth, so doubling that square adds as much again."""
-        bandwidths = self.bandwidth * np.sqrt([1, 2])
-        return np.diff(self.over_grid(X, bandwidths, np.array([self.penalty])).values[..., 0])[:, 0]
+        """Its size. It grows as the penalty and the bandwidth's square, so changing both shows it.
+
+        Halving them sees fine detail, and doubling them sees past a gap in the rows.
+        """
+        factors = np.array([0.5, 1.0, 2.0])
+        found = self.over_grid(X, self.bandwidth * np.sqrt(factors), self.penalty * factors).values
+        finer, own, coarser = found.diagonal(axis1=1, axis2=2).T
+        return np.hypot(2 * (own - finer), coarser - own)
 
     def cost(self) -> float:
         return len(self.X) * (1 + self.X.shape[1] / 8)

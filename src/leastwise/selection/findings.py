@@ -30,7 +30,7 @@ _READABLE = (
     "The best model with an equation is {model}, with an {metric} of about {promised:number 3}, "
     "MORE; --prefer simple saves that one."
 )
-_HOLDS = "The model holds {what}. Share it as you would the data; --prefer simple holds none."
+_HOLDS = "The model holds {what}. Share it as you would the data; --prefer simple holds no rows."
 _TIED = "It is tied with {methods:listed}, and is the simplest and steadiest of them."
 _GAP = (
     "It scored {score:number 3} on the held-out rows, but other rows would often have picked "
@@ -60,7 +60,7 @@ _DRIFTS = (
 )
 _DRIFT_EFFECT = (
     "Forecasts start from the series' last level, and their intervals widen with the distance in "
-    "{column}."
+    "{column}. The model holds its level at each time, which is close to the training targets."
 )
 _LEVEL_EFFECTS = (
     "Each of {count:count level} of {column} has an effect of its own, shrunk toward zero the more "
@@ -113,7 +113,8 @@ def verdict(outcome: Outcome) -> list[Note]:
             ),
             Note(_EXPECT, side="below" if share >= 0 else "above", **expected, **gain),
         ]
-        if len(tied := outcome.ranking.filter(pl.col("tied") & ~pl.col("chosen"))["method"]):
+        tied = outcome.ranking.filter(pl.col("tied") & ~pl.col("chosen"))["method"]
+        if len(tied) and not outcome.best.members:
             found.append(Note(_TIED, methods=tuple(map(label_of, tied))))
         if promised > _LARGE_GAP * score and promised > 1e-9 * baseline:
             found.append(Note(_GAP, score=score))
@@ -136,15 +137,10 @@ def readable(outcome: Outcome) -> Note | None:
     metric = outcome.options.metric
     cost = plain.promised[metric] / (outcome.selection.promised[metric] or np.inf) - 1
     model = MEAN.method.label if plain.specification.is_baseline else str(plain)
-    more = (
-        "much the same"
-        if cost < 0.005
-        else "{cost:.0%} more"
-        if cost < 1
-        else "{times:.1f} times as much"
-    )
+    wordings = {-0.005: "{less:.0%} less", 0.005: "much the same", 1: "{cost:.0%} more"}
+    more = next((text for end, text in wordings.items() if cost < end), "{times:.1f} times as much")
     values = {"metric": metric.upper(), "promised": plain.promised[metric], "cost": cost}
-    return Note(_READABLE.replace("MORE", more), model=model, times=1 + cost, **values)
+    return Note(_READABLE.replace("MORE", more), model=model, times=1 + cost, less=-cost, **values)
 
 
 def warnings(outcome: Outcome) -> list[Note]:

@@ -119,10 +119,14 @@ class Encoded:
     def groups(self) -> Indices | None:
         return self.data.groups()
 
-    def training(self, spec: Specification) -> tuple[InputTransform, Training]:
+    def training(
+        self, spec: Specification, inputs: InputTransform | None = None
+    ) -> tuple[InputTransform, Training]:
         """The rows as a specification sees them."""
         screening, rows, method = self.screening, self.screening.rows, spec.method
-        inputs = screening.transform(spec.map.takes_logs, method.most_columns, method.most_inputs)
+        inputs = inputs or screening.transform(
+            spec.map.takes_logs, method.most_columns, method.most_inputs
+        )
         design = Design(spec.map.expansion(screening).learn)
         prepared = design.prepare(Rows(inputs.apply(rows.X), rows.y, rows.weights))
         categories = inputs.categories(self.encoder) if method.nonparametric else ()
@@ -169,18 +173,26 @@ class Encoded:
 
 
 def fit_members(
-    encoded: Encoded, members: Sequence[Candidate], metric: str, fits: Sequence[Fit | None] = ()
+    encoded: Encoded,
+    members: Sequence[Candidate],
+    metric: str,
+    fits: Sequence[Fit | None] = (),
+    like: Predictor | None = None,
 ) -> tuple[Predictor, list[Any]]:
     """A candidate or a blend, fitted to rows in memory, and what each member `learned`.
 
-    A member is fitted unless its entry of `fits` has been. Where no input varies, every candidate
-    is the mean.
+    A member is fitted unless its entry of `fits` has been. What one has `learned` already
+    belongs to the columns that it has in the model that it is `like`. Where no input varies,
+    every candidate is the mean.
     """
     members = members if encoded.X.shape[1] else [Candidate(MEAN, {})]
     predictors, learned = [], []
-    for (spec, settings, _), fit in zip(members, chain(fits, repeat(None)), strict=False):
+    views = chain([member.inputs for member in like.members] if like else (), repeat(None))
+    for (spec, settings, _), fit, view in zip(
+        members, chain(fits, repeat(None)), views, strict=False
+    ):
         own = encoded.for_model(spec, alone=len(members) == 1)
-        inputs, training = own.training(spec)
+        inputs, training = own.training(spec, view if "learned" in settings else None)
         fit = fit or spec.method.fit(training, **settings, **spec.options)
         predictors.append(own.predictor(spec, inputs, training, fit, metric))
         learned.append(fit.learned)

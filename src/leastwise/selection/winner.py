@@ -25,6 +25,7 @@ _LOGGED = (
     "The coefficients are for the natural log of the target, so 0.01 is a change of about 1%. A "
     "prediction is the exponential of their sum, times {factor:number}."
 )
+_OF_THE_LOG = Note("These figures are for the natural log of the target.")
 _STRETCHED = (
     "Rows at a bound flatten the fit, so a prediction is {shift:number} plus {factor:number} times "
     "the sum of the terms, held at that bound."
@@ -83,6 +84,8 @@ class Winner:
         """What must be known to read its coefficients."""
         spec, predictor, found = self.specification, self.predictor, []
         target, effects = predictor.target, tuple(part.column for part in predictor.effects.parts)
+        if spec.method.nonparametric:
+            return [_OF_THE_LOG] * spec.log
         if spec.log:
             found.append(Note(_LOGGED, factor=target.factor))
         elif target.factor != 1:

@@ -31,7 +31,8 @@ def tune(prior: Prior, observed: Observations, most_rows: int) -> tuple[Covarian
     if size > 1.3 * USUAL_ROWS:
         stages = [(USUAL_ROWS, _EVALUATIONS), (size, _LATER_EVALUATIONS)]
     if not observed.y.any() and not observed.scatter.any():
-        return prior.model(LEAST_NOISE * prior.values(deviations))
+        shrinkage = LEAST_NOISE if size > 2 else 1.0  # So few rows do not show that it is constant.
+        return prior.model(shrinkage * prior.values(deviations))
     for rows, evaluations in stages:
         evidence = Evidence(prior, observed.take(slice(rows)))
         deviations = _climb(evidence, deviations, evaluations)

@@ -8,6 +8,8 @@ import numpy as np
 from leastwise.linalg.arrays import Floats, Indices
 from leastwise.linalg.rows import Rows
 
+_HEAVIEST = 20  # Times the median weight. One heavier row must not set the centre and the units.
+
 
 @dataclass(frozen=True)
 class Noise:
@@ -59,13 +61,15 @@ class Observations:
         order = np.lexsort([rows.y, *keys.T])
         keys, y, weights = keys[order], rows.y[order], weights[order]
         first = np.r_[True, (keys[1:] != keys[:-1]).any(axis=1)]
-        labels, shares = first.cumsum() - 1, weights / weights.sum()
+        totals = np.bincount(labels := first.cumsum() - 1, weights)
+        counted = np.minimum(totals, _HEAVIEST * np.median(totals))
+        shares = weights * (counted / totals)[labels] / counted.sum()
         level = float(y[0] + shares @ (y - y[0])) if centred else 0.0
         span = float(np.abs(y - level).max()) or 1.0
-        unit = span * float(shares @ ((y - level) / span) ** 2) ** 0.5 or 1.0
+        unit = span * float(shares @ ((y - level) / span) ** 2) ** 0.5 or abs(level) or 1.0
         kinds = np.bincount(labels, first | np.r_[True, y[1:] != y[:-1]])
-        y, totals = (y - level) / unit, np.bincount(labels, weights)
-        means, usual = np.bincount(labels, weights * y) / totals, float(totals.mean())
+        y = (y - level) / unit
+        means, usual = np.bincount(labels, weights * y) / totals, float(counted.mean())
         scatter = np.bincount(labels, weights * (y - means[labels]) ** 2) * (kinds > 1) / usual
         freedom = np.where(kinds > 1, np.maximum(totals, kinds) - 1, 0.0)
         own = None if groups is None else groups[order[first]]

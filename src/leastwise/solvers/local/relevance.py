@@ -3,6 +3,7 @@
 import numpy as np
 
 from leastwise.linalg.arrays import Floats, Indices
+from leastwise.linalg.moments import column_moments
 from leastwise.linalg.rows import Rows
 from leastwise.solvers.gaussian_process.coordinates import learn_coordinates
 from leastwise.solvers.gaussian_process.evidence import tune
@@ -21,7 +22,9 @@ def learn_relevance(rows: Rows, units: Floats, groups: Indices | None) -> Floats
     """
     drawn = np.sort(np.random.default_rng(0).permutation(len(rows))[:_DRAWN_ROWS])
     rows, relevance = rows.take(drawn).dense(), np.ones(rows.width)
-    standard = Rows((rows.X - rows.X.min(axis=0)) / units, rows.y, rows.weights)
+    spreads = column_moments(rows)[1][:-1]
+    spreads = np.where(spreads > 0, spreads, 1.0)
+    standard = Rows((rows.X - rows.X.min(axis=0)) / spreads, rows.y, rows.weights)
     observed = Observations.of(standard, None if groups is None else groups[drawn], True)
     coordinates = learn_coordinates(observed.X, (), centred=True, standardize=False)
     if len(coordinates) < 2:
@@ -30,5 +33,7 @@ def learn_relevance(rows: Rows, units: Floats, groups: Indices | None) -> Floats
     count = int(np.clip(len(observed) // 4, _FEWEST_TUNING_ROWS, _MOST_TUNING_ROWS))
     scales = tune(prior, observed, count)[0].coordinates.numbers
     found = np.array([scale.warped[-1] / np.ptp(scale.knots) for scale in scales])
-    relevance[[scale.column for scale in scales]] = found / found.max()
+    columns = [scale.column for scale in scales]
+    found *= (units / spreads)[columns]
+    relevance[columns] = found / found.max()
     return relevance
