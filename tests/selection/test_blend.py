@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 
 import leastwise as lw
 from leastwise.diagnostics.refits import learning_curve
+from leastwise.model.predictor import Predictor
 from leastwise.selection import blend
 from leastwise.selection.candidates import BLENDED
 
@@ -50,6 +51,23 @@ def test_the_blend_is_the_weighted_mean_of_its_members_on_either_scale(tmp_path)
     assert lw.load(tmp_path).members == members
     assert result.best.promised_rmse == pytest.approx(result.test["rmse"], rel=0.15)
     assert 0.87 < result.test["coverage"] < 0.95
+
+
+def test_one_member_that_runs_away_does_not_carry_the_blend():
+    random = np.random.default_rng(0)
+    x = random.uniform(1, 2, 200)
+    frame = pl.DataFrame({"x": x, "y": np.exp(3 * x + random.normal(size=200) / 20)})
+    line, growth = (
+        lw.compare(frame, "y", methods="ridge", features="linear", log_target=log).best.predictor
+        for log in (False, True)
+    )
+    low, high = frame["y"].min(), frame["y"].max()
+    X = np.array([[1.5], [5.0]])
+    values, free = Predictor.blended([line, growth], [0.9, 0.1], (low, high)).answers(X, True)
+    mean = 0.9 * line.predict(X) + 0.1 * growth.predict(X)
+    assert values[0] == pytest.approx(mean[0])
+    assert values[1] == pytest.approx(line.predict(X)[1] + 0.1 * (high - low))
+    assert values[1] < mean[1] <= free[1]
 
 
 def test_a_blend_is_explained(tmp_path):

@@ -55,7 +55,8 @@ class Predictor(msgspec.Struct, frozen=True):
 
     `unseen` is what an unseen level of each of the encoder's categories adds to the leverage. In a
     blend, the steps are those of the largest member, and `others` take their shares from it. Those
-    that are fitted on the other scale of the target, log or not, add the `other_effects`.
+    that are fitted on the other scale of the target, log or not, add the `other_effects`. A blend
+    knows the `target_range` of its training rows.
     """
 
     encoder: Encoder
@@ -68,14 +69,22 @@ class Predictor(msgspec.Struct, frozen=True):
     unseen: tuple[float, ...] = ()
     others: tuple[Member, ...] = ()
     other_effects: RandomEffects = msgspec.field(default_factory=RandomEffects)
+    target_range: tuple[float, float] | None = None
 
     @classmethod
-    def blended(cls, predictors: Sequence["Predictor"], shares: Sequence[float]) -> "Predictor":
+    def blended(
+        cls, predictors: Sequence["Predictor"], shares: Sequence[float], ends: tuple[float, float]
+    ) -> "Predictor":
         """Of models that have one encoder."""
         first, *rest = predictors
         others = (replace(p.members[0], share=s) for p, s in zip(rest, shares[1:], strict=True))
         across = (p.effects for p in rest if not first._on_own_scale(p.target))
-        return replace(first, others=tuple(others), other_effects=next(across, RandomEffects()))
+        return replace(
+            first,
+            others=tuple(others),
+            other_effects=next(across, RandomEffects()),
+            target_range=ends if rest else None,
+        )
 
     @property
     def members(self) -> list[Member]:
@@ -112,12 +121,19 @@ class Predictor(msgspec.Struct, frozen=True):
         """The predictions and, on request, those without any safeguard but firm bounds."""
         terms = len(self.box.low)
         X, own, other = np.hsplit(encoded, [terms, terms + len(self.effects.parts)])
-        answers = np.zeros((2, len(X)))
+        each = []
         for member in self.members:
             effects = own if self._on_own_scale(member.target) else other
             offsets = effects.sum(axis=1) if effects.size else 0.0
-            answers += member.share * np.array(member.answers(self.box, X, offsets, unguarded))
-        return self.target.held(answers[0]), answers[1]
+            each.append(member.answers(self.box, X, offsets, unguarded))
+        values, free = np.array(each).transpose(1, 0, 2)
+        if self.target_range:
+            # One member that runs away must not carry the mean, however small its share.
+            low, high = self.target_range
+            least = np.minimum(values.max(axis=0), low) - (high - low)
+            values = values.clip(least, np.maximum(values.min(axis=0), high) + (high - low))
+        shares = np.array([[member.share] for member in self.members])
+        return self.target.held(np.sum(shares * values, axis=0)), np.sum(shares * free, axis=0)
 
     def _on_own_scale(self, target: TargetScale) -> bool:
         return bool(target.log_limits) == bool(self.target.log_limits)

@@ -196,4 +196,6 @@ def fit_members(
         fit = fit or spec.method.fit(training, **settings, **spec.options)
         predictors.append(own.predictor(spec, inputs, training, fit, metric))
         learned.append(fit.learned)
-    return Predictor.blended(predictors, [member.share for member in members]), learned
+    return Predictor.blended(
+        predictors, [member.share for member in members], encoded.ends
+    ), learned

@@ -130,7 +130,9 @@ def run_search(
         )
     members, spec = selection.members, selection.specification
     winners = fit_winners(table, encoded, members, selection.scheme, options)
-    predictor = Predictor.blended([w.predictor for w in winners], [m.share for m in members])
+    predictor = Predictor.blended(
+        [w.predictor for w in winners], [m.share for m in members], table.ends
+    )
     fold_models = _fold_models(sample, selection, predictor)
     y = np.concatenate([fold.rows.y for fold in fold_models])
     held_out = np.concatenate([fold.held_out.predictions for fold in fold_models])

@@ -33,6 +33,7 @@ PREDICTOR = record(
     unseen=Array,
     others=list_of(record(share=float, inputs=v1.VIEW, curve=Part, target=TARGET)),
     other_effects=RANDOM_EFFECTS,
+    target_range=tuple[float, float] | None,
 )
 CALIBRATION = record(
     noise=v1.NOISE, shares=Array, scores=Array, tail_freedom=int, centred=bool, relative=bool
@@ -103,6 +104,7 @@ def upgrade(model: Plain) -> Plain:
         "leverage": old["reach"],
         "unseen": [],
         "others": [],
+        "target_range": None,
         "other_effects": {"parts": [], "usual": 1.0},
     }
     plan = model["plan"] | {"encoding": None, "repeated": [], "linked": [], "drifts": False}
