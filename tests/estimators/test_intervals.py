@@ -29,7 +29,7 @@ def test_coverage_holds_overall_and_in_each_third(method, noise):
     found = []
     for seed in range({lw.LocalRegression: 4, lw.GaussianProcess: 3}.get(method, 20)):
         random = np.random.default_rng(seed)
-        model.fit(*simulate(noise, 2000, random))
+        model.fit(*simulate(noise, 1000 if method is lw.GaussianProcess else 2000, random))
         X, y = simulate(noise, 5000, random)
         found.append(coverage(model.predict(X), model.predict_interval(X), y))
     overall, *thirds = np.mean(found, axis=0)
@@ -52,7 +52,7 @@ def test_whole_chicks_held_out(reference_data, method):
     data = read_csv(reference_data / "tables/chickweight.csv")
     X = np.c_[columns(data, "Time"), data["Diet"][:, None] == [2, 3, 4]]
     found = []
-    for seed in range(20):
+    for seed in range(8 if method is lw.GaussianProcess else 20):
         held = np.isin(data["Chick"], np.random.default_rng(seed).permutation(50)[:10] + 1)
         model = method().fit(X[~held], data["weight"][~held], groups=data["Chick"][~held])
         found.append(

@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 import leastwise as lw
 from leastwise.io.batches import partitions
 from leastwise.io.limits import SAMPLE_ROWS
-from leastwise.methods import METHODS, method_named
+from leastwise.methods import METHODS, gaussian_process, local, method_named
 from tests.support import linear_data
 
 FIXED = {"penalty": 0.5, "bandwidth": 1.5, "prior_variance": 2.0}
@@ -23,6 +23,10 @@ QUICK = {"features": "linear", "log_target": False, "validation": "shuffled", "f
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     monkeypatch.setattr(partitions, "BATCH_CELLS", 40_000)
+    # Fewer centres and cells take the same steps, in less time.
+    monkeypatch.setattr(gaussian_process, "ROUGH", gaussian_process.Effort(600, 900, (500, 500), 0))
+    monkeypatch.setattr(local, "_FINAL_CELLS", 4096)
+    monkeypatch.setattr(local, "_TUNING_MULTIPLY_ADDS", 3e8)
 
 
 def settings_and_estimator(name, **options):

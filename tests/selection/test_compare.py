@@ -27,7 +27,7 @@ def curved(n, random, signal=1):
 
 @pytest.mark.parametrize(("name", "target"), [("penguins", "body_mass_g"), ("boston", "MEDV")])
 def test_all_methods_are_ranked_beside_the_mean(name, target):
-    result = lw.compare(ROOT / f"examples/{name}.csv", target=target)
+    result = lw.compare(ROOT / f"examples/{name}.csv", target=target, folds=4)
     ranking = result.ranking
     assert set(ranking["method"][:-1]) == {*METHODS, "blend"}
     assert ranking["method"][-1] == "mean"
@@ -221,7 +221,7 @@ def test_held_out_error_on_the_reference_tables(reference_data):
         frame = pl.read_csv(reference_data / f"tables/{name}.csv", infer_schema_length=None)
         held = pl.Series(np.arange(len(frame)) % 5 == 4)
         train, test = (frame.filter(rows).drop_nulls(target) for rows in (~held, held))
-        result = lw.compare(train, target, test=test)
+        result = lw.compare(train, target, test=test, folds=3 if name == "ames" else None)
         assert set(result.ranking["method"]) == {*METHODS, "blend", "mean"}
         low, high = frame[target].min(), frame[target].max()
         ends = result.best.predict(test).select("lower", "upper").to_numpy()

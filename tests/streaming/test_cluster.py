@@ -15,6 +15,7 @@ from polars.testing import assert_frame_equal
 import leastwise as lw
 from benchmarks.situations import many_levels
 from leastwise.io import runners
+from leastwise.methods import gaussian_process
 from leastwise.selection.compare import run_comparison
 from leastwise.selection.options import Options
 from tests.streaming.tables import QUICK, assert_same_result, awkward, write_parts
@@ -77,7 +78,11 @@ def test_many_levels_and_a_wild_value_give_the_same_on_a_cluster(client, tmp_pat
     assert_frame_equal(here.best.predict(draw.fresh), there.best.predict(draw.fresh))
 
 
-def test_centres_and_cells_give_the_same_on_a_cluster(client, tmp_path):
+def test_centres_and_cells_give_the_same_on_a_cluster(client, tmp_path, monkeypatch):
+    for effort in "FULL", "ROUGH":
+        monkeypatch.setattr(
+            gaussian_process, effort, gaussian_process.Effort(400, 900, (500, 500), 0)
+        )
     X = np.random.default_rng(0).uniform(-2, 2, (36_000, 2))
     y = np.sin(X.prod(axis=1)) + np.random.default_rng(1).normal(size=len(X))
     table = pl.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": y})
