@@ -73,7 +73,7 @@ class Comparison:
         outcome = self._outcome
         if not (winner := readable_winner(outcome)):
             return None
-        chosen, spec, metric = outcome.selection, winner.specification, outcome.options.metric
+        chosen, spec = outcome.selection, winner.specification
         promised = (chosen.readable or chosen).promised
         return {
             "method": spec.method.name,
@@ -81,9 +81,7 @@ class Comparison:
             "log_target": spec.log,
             "equation": " ".join(equation_of(winner, str(self.best.plan.target)).lines()),
             "promised_rmse": promised["rmse"],
-            "cost": promised[metric] / chosen.promised[metric] - 1
-            if chosen.promised[metric]
-            else 0.0,
+            "cost": chosen.readable_cost,
         }
 
     def summary(self) -> Summary:

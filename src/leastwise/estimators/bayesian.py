@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
 from leastwise.errors import InputError
-from leastwise.estimators.base import Regressor, read_candidates
+from leastwise.estimators.base import read_candidates
+from leastwise.estimators.posterior import PosteriorRegressor
 from leastwise.features.prepared import raw_coefficients
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.threads import serial_blas
@@ -19,7 +19,7 @@ from leastwise.uncertainty.summary import Summary
 
 
 @dataclass(eq=False, repr=False)
-class BayesianRegression(Regressor):
+class BayesianRegression(PosteriorRegressor):
     """The posterior for θ ~ N(0, αI) and y ~ N(b + φ(x)ᵀθ, σ²), with a flat prior on b.
 
     Parameters
@@ -48,19 +48,9 @@ class BayesianRegression(Regressor):
     """
 
     _method = METHOD
-    _interval_methods = {  # noqa: RUF012
-        "observation": ("conformal", "posterior"),
-        "mean": ("posterior",),
-    }
 
     prior_variance: Any = None
     noise_variance: Any = None
-
-    def predict(self, X: Any, return_std: bool = False, *, noise: bool = True) -> Any:
-        """The predictive mean and, on request, standard deviation, with or without the noise."""
-        X = self._queries(X)
-        mean = self.curve_.predict(X)
-        return (mean, self._deviation(X, 1.0 if noise else np.inf)) if return_std else mean
 
     @property
     def coef_covariance_(self) -> Floats:
@@ -106,6 +96,3 @@ class BayesianRegression(Regressor):
     def _deviation(self, X: Floats, weights: Floats | float) -> Floats:
         variance = self._posterior.variance(self.curve_.basis.expand(X.astype(float, copy=False)))
         return np.sqrt(variance + self._noise / weights)
-
-    def _margin(self, X: Floats, level: float, method: str, weights: Floats | float) -> Floats:
-        return ndtri((1 + level) / 2) * self._deviation(X, weights)

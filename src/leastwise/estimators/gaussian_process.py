@@ -1,19 +1,15 @@
 """Gaussian process regression."""
 
 from dataclasses import dataclass
-from typing import Any
 
-import numpy as np
-from scipy.special import ndtri
-
-from leastwise.estimators.base import Regressor
+from leastwise.estimators.posterior import PosteriorRegressor
 from leastwise.linalg.arrays import Floats
 from leastwise.methods.gaussian_process import METHOD, KernelFit, length_scales
 from leastwise.training import Training
 
 
 @dataclass(eq=False, repr=False)
-class GaussianProcess(Regressor):
+class GaussianProcess(PosteriorRegressor):
     """Bayesian regression in kernel form, with a length scale for each input.
 
     The prior is a sum of linear, additive, stepped and smooth parts. The marginal likelihood sets
@@ -42,16 +38,6 @@ class GaussianProcess(Regressor):
     """
 
     _method = METHOD
-    _interval_methods = {  # noqa: RUF012
-        "observation": ("conformal", "posterior"),
-        "mean": ("posterior",),
-    }
-
-    def predict(self, X: Any, return_std: bool = False, *, noise: bool = True) -> Any:
-        """The posterior mean and, on request, standard deviation, with or without the noise."""
-        X = self._queries(X)
-        mean = self.curve_.predict(X)
-        return (mean, self._deviation(X, 1.0 if noise else np.inf)) if return_std else mean
 
     def _expose(self, training: Training, fit: KernelFit) -> None:
         self._posterior = posterior = fit.posterior
@@ -60,6 +46,3 @@ class GaussianProcess(Regressor):
 
     def _deviation(self, X: Floats, weights: Floats | float) -> Floats:
         return self._posterior.deviation(self.curve_.basis.expand(X), weights)
-
-    def _margin(self, X: Floats, level: float, method: str, weights: Floats | float) -> Floats:
-        return ndtri((1 + level) / 2) * self._deviation(X, weights)

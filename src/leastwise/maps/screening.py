@@ -67,7 +67,6 @@ class Screening:
                     shifts.append(shift)
         return InputTransform(tuple(logged), tuple(shifts))
 
-    @cached_property
     def _with_squares(self) -> Floats:
         X, numbers = self.logs.apply(self.rows.X), self.numbers
         return np.hstack([X, (X[:, numbers] - X[:, numbers].mean(axis=0)) ** 2])
@@ -76,17 +75,18 @@ class Screening:
     def suits_a_log(self) -> bool:
         """Whether even noise is likelier on the log of a positive target: Box and Cox's test."""
         logs, weights, spreads = np.log(self.rows.y), self.rows.row_weights(), []
+        terms = self._with_squares()
         for y in self.rows.y / np.exp(np.average(logs, weights=weights)), logs:
-            problem = Problem(Rows(self._with_squares, y, self.rows.weights), True, True)
+            problem = Problem(Rows(terms, y, self.rows.weights), True, True)
             line = problem.line(ridge_path(problem, np.array([float(problem.rows.width)]))[0])
-            spreads.append(weights @ (y - line.predict(self._with_squares)) ** 2)
+            spreads.append(weights @ (y - line.predict(terms)) ** 2)
         return bool(spreads[1] < spreads[0])
 
     @cached_property
     def _strength(self) -> Floats:
         """Each column's effect in a ridge fit with squares."""
         rows = self.rows
-        problem = Problem(Rows(self._with_squares, rows.y, rows.weights), True, True)
+        problem = Problem(Rows(self._with_squares(), rows.y, rows.weights), True, True)
         squares = ridge_path(problem, np.array([0.1 * problem.weight]))[0] ** 2
         squares[self.numbers] += squares[rows.width :]
         return np.sqrt(squares[: rows.width])

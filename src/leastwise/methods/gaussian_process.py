@@ -7,14 +7,14 @@ import msgspec
 import numpy as np
 
 from leastwise.features.basis import Basis
-from leastwise.linalg.arrays import Floats, Indices
+from leastwise.linalg.arrays import Floats
 from leastwise.methods.base import Fit, Method
 from leastwise.methods.curve import HOLDS_ROWS, Curve
 from leastwise.methods.terms import term_table
 from leastwise.solvers.gaussian_process.anatomy import take_apart
 from leastwise.solvers.gaussian_process.coordinates import learn_coordinates
 from leastwise.solvers.gaussian_process.evidence import USUAL_ROWS, tune
-from leastwise.solvers.gaussian_process.observations import Observations
+from leastwise.solvers.gaussian_process.observations import Observations, draw_rows
 from leastwise.solvers.gaussian_process.posterior import (
     KernelSum,
     Posterior,
@@ -89,7 +89,7 @@ class GaussianProcessMethod(Method):
 
     def fit(self, training: Training, learned: Any = None, **settings: Any) -> KernelFit:
         prepared, effort = training.prepared, ROUGH if training.rough else FULL
-        sample = _sample(training)
+        sample = draw_rows(len(prepared.rows), _SAMPLE_ROWS)
         groups = None if training.groups is None else training.groups[sample]
         observed = Observations.of(prepared.rows.take(sample), groups, prepared.intercept)
         if learned is None:
@@ -108,7 +108,10 @@ class GaussianProcessMethod(Method):
 
     def summary(self, training: Training, fit: KernelFit, options: ErrorOptions) -> Summary:
         posterior, prepared = fit.posterior, training.prepared
-        rows, mean = prepared.rows.take(_sample(training)).dense(), posterior.mean
+        rows, mean = (
+            prepared.rows.take(draw_rows(len(prepared.rows), _SAMPLE_ROWS)).dense(),
+            posterior.mean,
+        )
         anatomy = take_apart(mean, rows)
         line = np.r_[anatomy.intercept, anatomy.slopes][:, None]
         estimates = prepared.raw_coefficients(np.zeros(rows.width), line)[:, 0]
@@ -144,11 +147,6 @@ def length_scales(mean: KernelSum) -> Floats:
     for columns, apart in zip(covariance.coordinates.categories, covariance.apart, strict=True):
         lengths[list(columns)] = 1 / apart
     return lengths
-
-
-def _sample(training: Training) -> Indices:
-    rows = len(training.prepared.rows)
-    return np.sort(np.random.default_rng(0).permutation(rows)[:_SAMPLE_ROWS])
 
 
 METHOD = GaussianProcessMethod()

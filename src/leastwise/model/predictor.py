@@ -12,7 +12,7 @@ from leastwise.io.table import column_of
 from leastwise.linalg.arrays import Floats
 from leastwise.maps.transform import InputTransform
 from leastwise.methods.curve import Curve
-from leastwise.model.extrapolation import Box
+from leastwise.model.extrapolation import Box, Probes
 from leastwise.model.flags import Doubt
 from leastwise.model.random_effects import Drift, LevelEffects, RandomEffects
 from leastwise.model.target import TargetScale
@@ -28,9 +28,9 @@ class Member(msgspec.Struct, frozen=True):
     target: TargetScale
 
     def answers(
-        self, box: Box, X: Floats, offsets: Floats | float, unguarded: bool
+        self, box: Box, X: Floats, probes: Probes, offsets: Floats | float, unguarded: bool
     ) -> tuple[Floats, Floats]:
-        probes, target = box.probes(X), self.target
+        target = self.target
         fitted = self.curve.predict(self.inputs.apply(probes.points))[:, None] + probes.each(
             offsets
         )
@@ -121,11 +121,11 @@ class Predictor(msgspec.Struct, frozen=True):
         """The predictions and, on request, those without any safeguard but firm bounds."""
         terms = len(self.box.low)
         X, own, other = np.hsplit(encoded, [terms, terms + len(self.effects.parts)])
-        each = []
+        probes, each = self.box.probes(X), []
         for member in self.members:
             effects = own if self._on_own_scale(member.target) else other
             offsets = effects.sum(axis=1) if effects.size else 0.0
-            each.append(member.answers(self.box, X, offsets, unguarded))
+            each.append(member.answers(self.box, X, probes, offsets, unguarded))
         values, free = np.array(each).transpose(1, 0, 2)
         if self.target_range:
             # One member that runs away must not carry the mean, however small its share.

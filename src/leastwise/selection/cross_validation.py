@@ -54,12 +54,10 @@ class CrossValidation:
         spec = self.specifications[number]
         return spec, spec.grid[column - self.starts[number]]
 
-    def parts(self, column: int) -> Sequence[tuple[int, float]]:
-        return self.blend if self.candidate(column)[0] is BLENDED else [(column, 1.0)]
-
     def members(self, column: int) -> list[Candidate]:
         """The candidate itself or, for the blend, those in it, the largest share first."""
-        return [Candidate(*self.candidate(own), share) for own, share in self.parts(column)]
+        parts = self.blend if self.candidate(column)[0] is BLENDED else [(column, 1.0)]
+        return [Candidate(*self.candidate(own), share) for own, share in parts]
 
     def describe(self, column: int) -> str:
         """Such as "a blend of a Gaussian process (70%) and LASSO on splines (30%)"."""

@@ -28,7 +28,7 @@ _EXPECT = (
 )
 _READABLE = (
     "The best model with an equation is {model}, with an {metric} of about {promised:number 3}, "
-    "MORE; --prefer simple saves that one."
+    "{difference}; --prefer simple saves that one."
 )
 _HOLDS = "The model holds {what}. Share it as you would the data; --prefer simple holds no rows."
 _TIED = "It is tied with {methods:listed}, and is the simplest and steadiest of them."
@@ -134,13 +134,18 @@ def readable(outcome: Outcome) -> Note | None:
     """What the best model with an equation would cost, if the chosen one has none."""
     if not (plain := outcome.selection.readable):
         return None
-    metric = outcome.options.metric
-    cost = plain.promised[metric] / (outcome.selection.promised[metric] or np.inf) - 1
+    metric, cost = outcome.options.metric, outcome.selection.readable_cost
     model = MEAN.method.label if plain.specification.is_baseline else str(plain)
-    wordings = {-0.005: "{less:.0%} less", 0.005: "much the same", 1: "{cost:.0%} more"}
-    more = next((text for end, text in wordings.items() if cost < end), "{times:.1f} times as much")
-    values = {"metric": metric.upper(), "promised": plain.promised[metric], "cost": cost}
-    return Note(_READABLE.replace("MORE", more), model=model, times=1 + cost, less=-cost, **values)
+    figures = {"metric": metric.upper(), "promised": plain.promised[metric]}
+    return Note(_READABLE, model=model, difference=_difference(cost), **figures)
+
+
+def _difference(cost: float) -> str:
+    if cost >= 1:
+        return f"{1 + cost:.1f} times as much"
+    if -0.005 <= cost < 0.005:
+        return "much the same"
+    return f"{abs(cost):.0%} {'more' if cost > 0 else 'less'}"
 
 
 def warnings(outcome: Outcome) -> list[Note]:

@@ -70,6 +70,12 @@ class Selection:
     def members(self) -> list[Candidate]:
         return self.scores.members(self.choice.column)
 
+    @property
+    def readable_cost(self) -> float:
+        """The share by which the readable choice promises more error than this one."""
+        own, plain = (s.promised[self.selector.metric] for s in (self, self.readable or self))
+        return plain / own - 1 if own else 0.0
+
     def __str__(self) -> str:
         return self.scores.describe(self.choice.column)
 

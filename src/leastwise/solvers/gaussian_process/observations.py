@@ -88,3 +88,8 @@ class Observations:
         arrays = {name: own for name, own in vars(self).items() if isinstance(own, np.ndarray)}
         taken: dict[str, Any] = {name: array[which] for name, array in arrays.items()}
         return replace(self, **taken)
+
+
+def draw_rows(count: int, most: int) -> Indices:
+    """A seeded sample of at most `most` positions below `count`, rising."""
+    return np.sort(np.random.default_rng(0).permutation(count)[:most])

@@ -7,7 +7,7 @@ from leastwise.linalg.moments import column_moments
 from leastwise.linalg.rows import Rows
 from leastwise.solvers.gaussian_process.coordinates import learn_coordinates
 from leastwise.solvers.gaussian_process.evidence import tune
-from leastwise.solvers.gaussian_process.observations import Observations
+from leastwise.solvers.gaussian_process.observations import Observations, draw_rows
 from leastwise.solvers.gaussian_process.priors import Prior
 
 _FEWEST_TUNING_ROWS, _MOST_TUNING_ROWS = 250, 600  # Between them, a quarter of the rows.
@@ -20,7 +20,7 @@ def learn_relevance(rows: Rows, units: Floats, groups: Indices | None) -> Floats
     They are the inverse length scales of a Gaussian process with a linear and a smooth part. An
     input that acts along a straight line gets a small one, since each local fit has a slope for it.
     """
-    drawn = np.sort(np.random.default_rng(0).permutation(len(rows))[:_DRAWN_ROWS])
+    drawn = draw_rows(len(rows), _DRAWN_ROWS)
     rows, relevance = rows.take(drawn).dense(), np.ones(rows.width)
     spreads = column_moments(rows)[1][:-1]
     spreads = np.where(spreads > 0, spreads, 1.0)
