@@ -10,12 +10,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+from scipy import sparse
+
 from benchmarks.accuracy import shortfalls
 from benchmarks.cases import SUITES, Case, make_data
 
 HERE = Path(__file__).parent
 # These pin OpenBLAS to older, slower kernels.
 _UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+_OTHERS = ("glum", "rustystats", "skglm")
 
 
 @dataclass(frozen=True)
@@ -71,14 +75,19 @@ def run_case(case: Case, programs: dict[str, str]) -> Row:
     with TemporaryDirectory() as folder:
         Path(folder, "spec.json").write_text(json.dumps(spec | {"keywords": keywords}))
         for name, values in data.items():
-            values.tofile(Path(folder, f"{name}.bin"))
+            if sparse.issparse(values):  # Its values, their rows, and where each column starts.
+                np.r_[values.data, values.indices, values.indptr].tofile(Path(folder, "X.csc"))
+            else:
+                values.tofile(Path(folder, f"{name}.bin"))
         for name in ("leastwise", *case.peers):
-            if name.startswith(("glmnet", "quantreg")):
-                shape = str(case.columns), str(keywords.get("quantile", 0.5))
+            if name.startswith(("glmnet", "quantreg", "MASS")):
+                shape = str(case.columns), str(keywords.get("quantile", 0.5)), case.task
                 command = [programs["rscript"], HERE / "contenders.R", name, folder, *shape]
             else:
                 command = [
-                    programs.get(name) or sys.executable,
+                    programs.get(name)
+                    or (name in _OTHERS and programs["others"])
+                    or sys.executable,
                     HERE / "contenders.py",
                     name,
                     folder,
@@ -116,7 +125,8 @@ def main() -> None:
     parser.add_argument("--only", default="", help="run the cases whose name contains this")
     parser.add_argument("--adelie", help="the Python of an environment that has adelie")
     parser.add_argument("--intelex", help="the Python of one that has scikit-learn-intelex")
-    parser.add_argument("--rscript", default="Rscript", help="an R with glmnet and quantreg")
+    parser.add_argument("--others", help=f"the Python of one that has {', '.join(_OTHERS)}")
+    parser.add_argument("--rscript", default="Rscript", help="an R with glmnet, quantreg and MASS")
     parser.add_argument("--chart", help="draw the first suite in this image file")
     given = parser.parse_args()
     if unknown := set(given.suites) - SUITES.keys():

@@ -3,15 +3,17 @@
 from itertools import combinations_with_replacement
 
 import numpy as np
+from scipy.special import expit
 
 from benchmarks.cases import Case
+from benchmarks.contenders import HUBER_THRESHOLD, L1_RATIO, bandwidth
 
 
 def shortfalls(case: Case, data: dict, results: dict[str, dict]) -> dict[str, float]:
     """Relative figures, in which 0 is exact.
 
-    Least squares, ridge and LASSO: the worst breach of the optimality conditions at the
-    contender's own penalty, over the largest useful penalty. Quantile and Bayesian: the objective
+    Most tasks: the worst breach of the optimality conditions at the contender's own penalty or
+    scale, over the largest useful penalty. Quantile and Bayesian: the objective
     above the least that anyone reached. Local: the largest difference from direct solves.
     """
     if "local" in case.task:
@@ -37,12 +39,22 @@ def shortfalls(case: Case, data: dict, results: dict[str, dict]) -> dict[str, fl
 
 
 def _breach(case: Case, X: np.ndarray, y: np.ndarray, weights: np.ndarray, found: dict) -> float:
-    coef, penalty = np.array(found["coef"]), found["penalty"] or 0.0
-    pull = 2 * (weights * (y - found["intercept"] - X @ coef)) @ X
-    if "lasso" in case.task:
-        breach = np.where(coef == 0, np.abs(pull) - penalty, np.abs(pull - penalty * np.sign(coef)))
-    else:
-        breach = np.abs(pull - 2 * penalty * coef)
+    coef, penalty = np.ravel(found["coef"]), found.get("penalty") or 0.0
+    fitted = np.ravel(found["intercept"]) + X @ coef
+    means = (
+        expit(fitted)
+        if "logistic" in case.task
+        else np.exp(fitted)
+        if case.task == "poisson"
+        else fitted
+    )
+    residuals = y - means
+    if case.task == "huber":
+        turn = HUBER_THRESHOLD * found.get("scale", np.median(np.abs(residuals)) / 0.6745)
+        residuals = residuals.clip(-turn, turn)
+    a = 1.0 if "lasso" in case.task else L1_RATIO if "elastic" in case.task else 0.0
+    pull, kink = 2 * (weights * residuals) @ X - 2 * penalty * (1 - a) * coef, a * penalty
+    breach = np.where(coef == 0, np.abs(pull) - kink, np.abs(pull - kink * np.sign(coef)))
     largest = 2 * np.abs(weights * (y - np.average(y, weights=weights)) @ X).max()
     return float(max(breach.max(), 0) / largest)
 
@@ -56,8 +68,6 @@ def _minus_log_evidence(X: np.ndarray, y: np.ndarray, prior: float, noise: float
 
 
 def _local_values(data: dict) -> list[float]:
-    from benchmarks.contenders import bandwidth
-
     X, values = data["X"], []
     for query in data["queries"][:20]:
         roots = np.exp(-((X - query) ** 2).sum(axis=1) / (4 * bandwidth(X) ** 2))

@@ -1,9 +1,12 @@
 """The work that is timed, and the data for it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
+
+from benchmarks.contenders import L1_RATIO
 
 BOSTON = Path(__file__).parent.parent / "examples/boston.csv"
 
@@ -86,7 +89,54 @@ OTHER_SHAPES = [
     Case("local", 100_000, 1, ("statsmodels",), 1),
     Case("local", 400, 3, ("statsmodels",), 1),
 ]
-SUITES = {"headline": HEADLINE, "counterparts": COUNTERPARTS, "shapes": OTHER_SHAPES}
+_LIKELIHOOD = ("scikit-learn", "glum", "rustystats", "skglm")
+_LOGISTIC_LASSO = ("glmnet", "adelie")
+_HUBER = ("scikit-learn", "statsmodels", "MASS")
+_PATH = {"depth": 1e-3}
+FAMILIES = [
+    *(Case(task, 500_000, 50, _LIKELIHOOD) for task in ("poisson", "logistic")),
+    Case("tuned logistic lasso", 50_000, 50, _LOGISTIC_LASSO, 3, options=_PATH),
+    *(
+        replace(c, task="tuned elastic net", floor=0.8 * c.floor)
+        for c in HEADLINE
+        if "lasso" in c.task
+    ),
+    Case("huber", 200_000, 30, _HUBER, 5),
+    *(
+        Case("tuned lasso", 20_000, 50_000, _LASSO, form=form, options={"depth": 0.05})
+        for form in ("sparse", "sparse with strong effects")
+    ),
+]
+FAMILY_SHAPES = [
+    *(
+        Case(task, rows, columns, peers, 1, form, options=_PATH if "tuned" in task else {})
+        for rows, columns, form in ((300, 5, ""), (50_000, 60, "one-hot"))
+        for task, peers in (
+            ("poisson", _LIKELIHOOD),
+            ("logistic", _LIKELIHOOD),
+            ("tuned logistic lasso", _LOGISTIC_LASSO),
+            ("tuned elastic net", _LASSO),
+            ("huber", _HUBER[: 2 if form else 3]),
+        )
+    ),
+    Case("tuned logistic lasso", 200, 5000, _LOGISTIC_LASSO, 1, options={"depth": 1e-2}),
+    Case(
+        "tuned logistic lasso",
+        10_000,
+        20_000,
+        _LOGISTIC_LASSO,
+        1,
+        "sparse with strong effects",
+        options={"depth": 0.05},
+    ),
+]
+SUITES = {
+    "headline": HEADLINE,
+    "families": FAMILIES,
+    "family-shapes": FAMILY_SHAPES,
+    "counterparts": COUNTERPARTS,
+    "shapes": OTHER_SHAPES,
+}
 
 
 def make_data(case: Case) -> dict[str, np.ndarray]:
@@ -95,24 +145,27 @@ def make_data(case: Case) -> dict[str, np.ndarray]:
         table = np.loadtxt(BOSTON, delimiter=",", skiprows=1)
         return {"X": np.c_[np.ones(len(table)), table[:, :-1]], "y": table[:, -1].copy()}
     random, n, p = np.random.default_rng(0), case.rows, case.columns
+    if case.form.startswith("sparse"):
+        X = sparse.random_array(
+            (n, p), density=1e-3, format="csc", rng=random, data_sampler=random.standard_normal
+        )
+        count, size = (20, 1) if case.form == "sparse" else (500, 3)
+        signal = X[:, random.choice(p, count, replace=False)] @ (size * random.normal(size=count))
+        return _with_penalties(case, {"X": X, "y": _target(case, signal, random)})
     X = random.normal(size=(p, n))
     for j in range(1, p):
         X[j] = case.correlation * X[j - 1] + (1 - case.correlation**2) ** 0.5 * X[j]
     X = np.ascontiguousarray(X.T)
-    if case.form == "one-hot":  # quantreg needs full rank, so it gets a reference level.
+    if case.form == "one-hot":  # Where peers need full rank, there is a reference level.
         levels = p // 2
         X[:, :levels] = random.integers(
-            levels + (case.task == "quantile"), size=(n, 1)
+            levels + (case.task in ("quantile", "poisson", "logistic", "huber")), size=(n, 1)
         ) == np.arange(levels)
     if case.form == "float32":
         X = X.astype(np.float32).astype(np.float64)
     coef = np.zeros(p)
     coef[random.choice(p, min(p, 20), replace=False)] = random.normal(size=min(p, 20))
-    y = (
-        1
-        + X @ coef
-        + (random.standard_t(2, n) if case.task == "quantile" else random.normal(size=n))
-    )
+    y = _target(case, X @ coef, random)
     if case.form == "sorted rows":
         X, y = X[np.argsort(y)], np.sort(y)
     data = {"X": X, "y": y}
@@ -121,8 +174,25 @@ def make_data(case: Case) -> dict[str, np.ndarray]:
         data["weights"] = weights / weights.mean()
     if case.task == "local":
         data["queries"] = X[random.integers(n, size=2000)] + 0.1 * random.normal(size=(2000, p))
-    if "lasso" in case.task:
-        weights = data.get("weights", np.ones(n))
-        largest = 2 * np.abs(weights * (y - np.average(y, weights=weights)) @ X).max()
+    return _with_penalties(case, data)
+
+
+def _target(case: Case, signal: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    n = len(signal)
+    if case.task == "poisson":
+        return 1.0 * random.poisson(np.exp(signal / (2 * signal.std())))
+    if "logistic" in case.task:
+        return 1.0 * (random.logistic(size=n) < 1.5 * signal / signal.std())
+    heavy = case.task in ("quantile", "huber")
+    return 1 + signal + (random.standard_t(2, n) if heavy else random.normal(size=n))
+
+
+def _with_penalties(case: Case, data: dict) -> dict:
+    """100, from the largest that is useful."""
+    if "lasso" in case.task or "elastic" in case.task:
+        y = data["y"]
+        weights = data.get("weights", np.ones(len(y)))
+        largest = 2 * np.abs(weights * (y - np.average(y, weights=weights)) @ data["X"]).max()
+        largest /= L1_RATIO if "elastic" in case.task else 1
         data["penalties"] = largest * np.geomspace(1, case.options.get("depth", 0.01), 100)
     return data

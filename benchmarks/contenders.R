@@ -4,6 +4,7 @@ contender <- arguments[1]
 folder <- arguments[2]
 columns <- as.integer(arguments[3])
 quantile <- as.numeric(arguments[4])
+task <- arguments[5]
 package <- sub("-.*", "", contender)
 if (!suppressMessages(requireNamespace(package, quietly = TRUE))) {
   cat("null\n")
@@ -14,20 +15,38 @@ load_array <- function(name) {
   path <- file.path(folder, paste0(name, ".bin"))
   if (file.exists(path)) readBin(path, "double", file.size(path) / 8)
 }
-X <- matrix(load_array("X"), ncol = columns, byrow = TRUE)
 y <- load_array("y")
+path <- file.path(folder, "X.csc")
+sparse <- file.exists(path)
+if (sparse) {
+  stored <- readBin(path, "double", file.size(path) / 8)
+  count <- stored[length(stored)]
+  X <- Matrix::sparseMatrix(i = stored[count + 1:count], p = stored[-(1:(2 * count))], x = stored[1:count],
+                            dims = c(length(y), columns), index1 = FALSE)
+} else {
+  X <- matrix(load_array("X"), ncol = columns, byrow = TRUE)
+}
 weights <- load_array("weights")
 
 if (package == "glmnet") {
-  lambda <- load_array("penalties") / (2 * length(y))
+  logistic <- grepl("logistic", task)
+  # glmnet measures the squares of its elastic net against the target's standard deviation.
+  l1 <- if (grepl("elastic", task)) 0.5 else 1
+  times <- l1 + 2 * (1 - l1) * sqrt(mean((y - mean(y))^2))
+  lambda <- load_array("penalties") * times / (2 * length(y))
   # The folds run on both cores where doMC is installed.
   parallel <- length(X) > 1e5 && requireNamespace("doMC", quietly = TRUE)
   if (parallel) doMC::registerDoMC(2)
   run <- function() {
-    found <- glmnet::cv.glmnet(X, y, weights = weights, lambda = lambda, nfolds = 10,
+    found <- glmnet::cv.glmnet(X, y, weights = weights, lambda = lambda, alpha = l1 / times,
+                               nfolds = if (logistic || sparse) 5 else 10,
+                               family = if (logistic) "binomial" else "gaussian",
                                standardize = FALSE, parallel = parallel)
-    c(2 * length(y) * found$lambda.min, as.numeric(coef(found, s = "lambda.min")))
+    c(2 * length(y) * found$lambda.min / times, as.numeric(coef(found, s = "lambda.min")))
   }
+} else if (package == "MASS") {
+  X <- cbind(1, X)
+  run <- function() c(0, MASS::rlm(X, y)$coefficients)
 } else {
   X <- cbind(1, X)
   if (!is.null(weights)) {

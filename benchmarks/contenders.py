@@ -16,10 +16,23 @@ RIDGE_PENALTY = 10.0
 RIDGE_PENALTIES = np.geomspace(1e5, 1e-3, 100)
 BOSTON_BANDWIDTHS = np.geomspace(10, 1000, 200)
 KERNEL_QUERIES = 200
+L1_RATIO = 0.5
+HUBER_THRESHOLD = 1.345
+_FAMILIES = {"poisson": "poisson", "logistic": "binomial"}
 
 
 def bandwidth(X):
     return 1.0 if X.shape[1] > 2 else 0.1
+
+
+def fold_count(task, X):
+    return 5 if "logistic" in task or hasattr(X, "nnz") else 10
+
+
+def peer_mix(task):
+    """A peer's `l1_ratio` for ours, and what it multiplies the LASSO's `alpha` by."""
+    a = L1_RATIO if "elastic" in task else 1.0
+    return a / (2 - a), 2 - a
 
 
 def linear(model, penalty=None):
@@ -44,6 +57,7 @@ def leastwise(
         return {"values": model.fit(X, y).cv_error_}
     leaves_one_out = folds is not None and folds >= len(y)
     features = lw.Polynomial(degree, interactions=True) if degree > 1 else None
+    tuned = {"cv": fold_count(task, X), "standardize": False}
     model = {
         "least squares": lambda: lw.LeastSquares(features=features),
         "ridge": lambda: lw.Ridge(RIDGE_PENALTY, standardize=False),
@@ -51,7 +65,12 @@ def leastwise(
             RIDGE_PENALTIES, standardize=False, cv="loo" if leaves_one_out else folds
         ),
         "lasso": lambda: lw.Lasso(penalties[-1], standardize=False),
-        "tuned lasso": lambda: lw.Lasso(penalties, cv=10, standardize=False),
+        "tuned lasso": lambda: lw.Lasso(penalties, **tuned),
+        "tuned elastic net": lambda: lw.ElasticNet(penalties, L1_RATIO, **tuned),
+        "tuned logistic lasso": lambda: lw.GeneralizedLinear("binomial", penalties, 1, **tuned),
+        "poisson": lambda: lw.GeneralizedLinear("poisson"),
+        "logistic": lambda: lw.GeneralizedLinear("binomial"),
+        "huber": lambda: lw.HuberRegression(HUBER_THRESHOLD),
         "quantile": lambda: lw.QuantileRegression(quantile),
         "bayesian": lambda: lw.BayesianRegression(standardize=False),
     }[task]().fit(X, y, weights)
@@ -76,11 +95,59 @@ def scikit_learn(task, X, y, weights=None, penalties=None, degree=1, folds=None,
         return linear(model, model.alpha_)
     if task == "lasso":
         return linear(models.Lasso(penalties[-1] / (2 * len(y))).fit(X, y, weights), penalties[-1])
-    if task == "tuned lasso":
-        model = models.LassoCV(alphas=penalties / (2 * len(y)), cv=10, n_jobs=2).fit(X, y, weights)
-        return linear(model, 2 * len(y) * model.alpha_)
+    if task in ("tuned lasso", "tuned elastic net"):
+        ratio, times = peer_mix(task)
+        alphas, count = penalties * times / (2 * len(y)), fold_count(task, X)
+        model = models.ElasticNetCV(l1_ratio=ratio, alphas=alphas, cv=count, n_jobs=2)
+        return linear(model.fit(X, y, weights), 2 * len(y) * model.alpha_ / times)
+    if task in ("poisson", "logistic"):
+        return _quickest(
+            (
+                models.PoissonRegressor(alpha=0, solver=solver)
+                if task == "poisson"
+                else models.LogisticRegression(C=np.inf, solver=solver)
+                for solver in ("lbfgs", "newton-cholesky")
+            ),
+            X,
+            y,
+        )
+    if task == "huber":
+        model = models.HuberRegressor(epsilon=HUBER_THRESHOLD, alpha=0).fit(X, y)
+        return linear(model) | {"scale": model.scale_}
     model = models.BayesianRidge().fit(X, y, weights)
     return linear(model) | {"variances": [1 / model.lambda_, 1 / model.alpha_]}
+
+
+def _quickest(models, X, y):
+    """Of a library's solvers, with its own time."""
+    found = []
+    for model in models:
+        start = time.perf_counter()
+        found.append(linear(model.fit(X, y)) | {"own_seconds": time.perf_counter() - start})
+    return min(found, key=lambda result: result["own_seconds"])
+
+
+def glum(task, X, y):
+    from glum import GeneralizedLinearRegressor
+
+    return linear(GeneralizedLinearRegressor(family=_FAMILIES[task], alpha=0).fit(X, y))
+
+
+def rustystats(task, X, y):
+    """Its solver on arrays, without the frame and the covariance of its public interface."""
+    from rustystats._rustystats import fit_glm_py
+
+    found = fit_glm_py(y, np.c_[np.ones(len(y)), X], _FAMILIES[task], skip_covariance=True).params
+    return {"intercept": found[0], "coef": found[1:], "penalty": None}
+
+
+def skglm(task, X, y):
+    from skglm import GeneralizedLinearEstimator, datafits, penalties, solvers
+
+    fit = datafits.Poisson() if task == "poisson" else datafits.Logistic()
+    return linear(
+        GeneralizedLinearEstimator(fit, penalties.L1(0.0), solvers.ProxNewton()).fit(X, y)
+    )
 
 
 def intelex(task, X, y, **data):
@@ -95,6 +162,9 @@ def statsmodels(task, X, y, queries=None, quantile=0.5):
     if task == "quantile":
         found = sm.QuantReg(y, sm.add_constant(X)).fit(quantile).params
         return {"intercept": found[0], "coef": found[1:]}
+    if task == "huber":
+        found = sm.RLM(y, sm.add_constant(X)).fit().params
+        return {"intercept": found[0], "coef": found[1:]}
     p = X.shape[1]
     model = sm.nonparametric.KernelReg(y, X, "c" * p, "ll", bw=[bandwidth(X)] * p)
     # Its cost is the same for every query, so it answers a tenth of them.
@@ -107,14 +177,17 @@ def statsmodels(task, X, y, queries=None, quantile=0.5):
 def adelie(task, X, y, penalties, weights=None):
     import adelie as ad
 
-    glm, quiet = ad.glm.gaussian(y, weights=weights), {"progress_bar": False}
+    glm = (ad.glm.binomial if "logistic" in task else ad.glm.gaussian)(y, weights=weights)
+    (ratio, times), count = peer_mix(task), fold_count(task, X)
+    quiet = {"progress_bar": False, "alpha": ratio}
+    X = ad.matrix.sparse(X, n_threads=2) if hasattr(X, "nnz") else X
     found = ad.cv_grpnet(
-        X, glm, n_threads=2, n_folds=10, min_ratio=penalties[-1] / penalties[0], seed=0, **quiet
+        X, glm, n_threads=2, n_folds=count, min_ratio=penalties[-1] / penalties[0], seed=0, **quiet
     )
     state = ad.grpnet(
         X, glm, n_threads=2, lmda_path=found.lmdas[: found.best_idx + 1], early_exit=False, **quiet
     )
-    coef, penalty = state.betas[-1].toarray().ravel(), 2 * len(y) * state.lmdas[-1]
+    coef, penalty = state.betas[-1].toarray().ravel(), 2 * len(y) * state.lmdas[-1] / times
     return {"intercept": state.intercepts[-1], "coef": coef, "penalty": penalty}
 
 
@@ -134,6 +207,8 @@ def numpy_loop(task, X, y):
 
 
 def in_form(X, form, contender):
+    if hasattr(X, "nnz"):
+        return X
     if form == "Fortran order" or contender == "adelie":  # The order that adelie asks for.
         return np.asfortranarray(X)
     names = [f"x{j}" for j in range(X.shape[1])]
@@ -160,6 +235,15 @@ def measure(contender, folder):
     data = {path.stem: np.fromfile(path) for path in folder.glob("*.bin")}
     for name in data.keys() & {"X", "queries"}:
         data[name] = data[name].reshape(-1, spec["columns"])
+    for path in folder.glob("X.csc"):
+        from scipy.sparse import csc_matrix
+
+        stored = np.fromfile(path)
+        values, rows, starts = np.split(stored, np.array([1, 2]) * int(stored[-1]))
+        data["X"] = csc_matrix(
+            (values, rows.astype(np.int32), starts.astype(np.int32)),
+            (spec["rows"], spec["columns"]),
+        )
     function, task = globals()[contender.replace("-", "_")], spec["task"]
     small = {name: values[: np.clip(spec["rows"] // 4, 30, 600)] for name, values in data.items()}
     for arrays in small, data:
@@ -172,7 +256,7 @@ def measure(contender, folder):
     while len(times) < 2 or (sum(times) < 2 and len(times) < 200):
         start = time.perf_counter()
         found = function(task, **data, **spec["keywords"])
-        times.append(time.perf_counter() - start)
+        times.append(found.get("own_seconds") or time.perf_counter() - start)
         if linux and memory is None:
             memory = resident("VmHWM") - before
     return found | {"seconds": min(times) / found.get("share", 1), "memory": memory}

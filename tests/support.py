@@ -1,6 +1,7 @@
 """Data and oracles that several test files share."""
 
 import json
+from functools import cache, partial
 from pathlib import Path
 
 import mpmath
@@ -15,7 +16,9 @@ ESTIMATORS = [
     lw.LeastSquares,
     lw.Ridge,
     lw.Lasso,
+    partial(lw.ElasticNet, l1_ratio=None),
     lw.QuantileRegression,
+    lw.HuberRegression,
     lw.BayesianRegression,
     lw.LocalRegression,
     lw.GaussianProcess,
@@ -64,6 +67,12 @@ def exact_fit(design, y, weights=None, ridge=None):
         variance = (residuals.T * (W * residuals))[0] / max(A.rows - A.cols, 1)
         errors = [mpmath.sqrt(variance * inverse[j, j]) for j in range(A.cols)]
         return np.array(list(coef), dtype=float), np.array(errors, dtype=float)
+
+
+@cache
+def from_r(name):
+    """What tests/r/values.R found."""
+    return json.loads((ROOT / "tests/r/values.json").read_text())[name]
 
 
 def with_ones(X):

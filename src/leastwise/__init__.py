@@ -1,4 +1,4 @@
-"""Exact, fast regression: seven methods, honestly compared.
+"""Exact, fast regression: many methods, honestly compared.
 
 Names load on first use, so that the command starts quickly.
 """
@@ -17,8 +17,11 @@ if TYPE_CHECKING:
     from leastwise.comparison import compare as compare
     from leastwise.estimators.bayesian import BayesianRegression as BayesianRegression
     from leastwise.estimators.gaussian_process import GaussianProcess as GaussianProcess
+    from leastwise.estimators.generalised import GeneralizedLinear as GeneralizedLinear
+    from leastwise.estimators.huber import HuberRegression as HuberRegression
     from leastwise.estimators.least_squares import LeastSquares as LeastSquares
     from leastwise.estimators.local import LocalRegression as LocalRegression
+    from leastwise.estimators.penalised import ElasticNet as ElasticNet
     from leastwise.estimators.penalised import Lasso as Lasso
     from leastwise.estimators.penalised import Ridge as Ridge
     from leastwise.estimators.quantile import QuantileRegression as QuantileRegression
@@ -31,7 +34,9 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "estimators.least_squares": ["LeastSquares"],
-    "estimators.penalised": ["Ridge", "Lasso"],
+    "estimators.penalised": ["Ridge", "Lasso", "ElasticNet"],
+    "estimators.generalised": ["GeneralizedLinear"],
+    "estimators.huber": ["HuberRegression"],
     "estimators.quantile": ["QuantileRegression"],
     "estimators.bayesian": ["BayesianRegression"],
     "estimators.gaussian_process": ["GaussianProcess"],

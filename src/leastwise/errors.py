@@ -17,6 +17,10 @@ class RankWarning(LeastwiseWarning):
     """Some columns are linear combinations of others, so their coefficients are not unique."""
 
 
+class SeparationWarning(LeastwiseWarning):
+    """Some rows are fitted perfectly, so the estimates of some terms do not exist."""
+
+
 class BoundaryWarning(LeastwiseWarning):
     """The best hyperparameter lies at the edge of its documented range."""
 

@@ -11,14 +11,17 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array, issparse
 
 from leastwise.errors import InputError
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.rows import Rows
 from leastwise.linalg.scan import scan
+from leastwise.linalg.sparse import SparseMatrix, SparseRows
 
 # Fourth powers of the data, times a weight, must stay within float64.
 LARGEST, SMALLEST = 1e60, 1e-60
+LARGEST_OFFSET = 100.0  # More is surely an exposure whose log was not taken.
 _WEIGHT_RANGE = 1e-30, 1e30
 
 
@@ -30,30 +33,39 @@ class Sample:
     checksums: tuple[int, ...]
 
     def unchanged(self) -> bool:
-        arrays = self.rows.X, self.rows.y, self.rows.weights
+        rows = self.rows
+        arrays = _values(rows.X), rows.y, rows.weights, rows.offsets
         return self.checksums == tuple(scan(a).checksum for a in arrays if a is not None)
 
 
-def read_sample(owner: Any, X: Any, y: Any, sample_weight: Any) -> Sample:
+def read_sample(owner: Any, X: Any, y: Any, sample_weight: Any, offset: Any = None) -> Sample:
     """Check what `fit` was given, and record the inputs' count and names on `owner`."""
     if y is None:
         raise InputError(
             f"{type(owner).__name__} requires y to be passed, but the target y is None."
         )
-    matrix, names = _as_matrix(X, least_rows=1)
-    target = _as_vector(y, "y", len(matrix))
+    matrix, names = _as_matrix(owner, X, least_rows=1)
+    target = _as_vector(y, "y", matrix.shape[0])
     checksums = [_check(matrix, "X", names, fitting=True), _check(target, "y", None, fitting=True)]
     weights = index = None
     if sample_weight is not None:
-        weights = read_weights(sample_weight, len(matrix))
+        weights = read_weights(sample_weight, len(target))
         checksums.append(scan(weights).checksum)
         index = None if weights.all() else weights.nonzero()[0]
+    offsets = read_offsets(offset, len(target))
+    checksums += [] if offsets is None else [scan(offsets).checksum]
     owner.n_features_in_ = matrix.shape[1]
     if names:
         owner.feature_names_in_ = np.array(names, dtype=object)
     else:
         vars(owner).pop("feature_names_in_", None)
-    return Sample(Rows(matrix, target, weights, index), tuple(checksums))
+    if issparse(matrix):
+        rows: Rows = SparseRows(
+            SparseMatrix.of(matrix, weights), target, weights, index, offsets=offsets
+        )
+    else:
+        rows = Rows(matrix, target, weights, index, offsets=offsets)
+    return Sample(rows, tuple(checksums))
 
 
 def as_table(X: Any) -> Any:
@@ -93,7 +105,7 @@ def check_aligned(**arguments: Any) -> None:
             )
 
 
-def owned_sample(owner: Any, X: Any, y: Any, sample_weight: Any) -> Sample:
+def owned_sample(owner: Any, X: Any, y: Any, sample_weight: Any, offset: None = None) -> Sample:
     """As `read_sample`, but a copy that later changes to the user's arrays do not reach."""
     rows = read_sample(owner, X, y, sample_weight).rows
     arrays = [
@@ -105,9 +117,9 @@ def owned_sample(owner: Any, X: Any, y: Any, sample_weight: Any) -> Sample:
     )
 
 
-def read_queries(owner: Any, X: Any) -> Floats:
+def read_queries(owner: Any, X: Any) -> Any:
     """Check rows to predict or transform against the inputs that `owner` was fitted on."""
-    matrix, names = _as_matrix(X := as_table(X), least_rows=0)
+    matrix, names = _as_matrix(owner, X := as_table(X), least_rows=0)
     fitted = getattr(owner, "feature_names_in_", None)
     if matrix.shape[1] != owner.n_features_in_ or names != (None if fitted is None else [*fitted]):
         from sklearn.utils.validation import validate_data
@@ -117,7 +129,7 @@ def read_queries(owner: Any, X: Any) -> Floats:
         except ValueError as error:
             raise InputError(str(error)) from error
     _check(matrix, "X", names, fitting=False)
-    return matrix
+    return SparseMatrix.of(matrix) if issparse(matrix) else matrix
 
 
 def read_weights(sample_weight: Any, length: int) -> Floats:
@@ -140,6 +152,22 @@ def read_weights(sample_weight: Any, length: int) -> Floats:
             f"Rescale the weights to bring it within {_WEIGHT_RANGE[0]:g} to {_WEIGHT_RANGE[1]:g}."
         )
     return weights
+
+
+def read_offsets(offset: Any, length: int) -> Floats | None:
+    """A number, or one for each row."""
+    if offset is None:
+        return None
+    offsets = _as_vector(
+        np.full(length, offset) if np.isscalar(offset) else offset, "offset", length
+    )
+    if not (usable := np.abs(offsets) <= LARGEST_OFFSET).all():
+        raise InputError(
+            f"offset is {offsets[usable.argmin()]:g} in row {usable.argmin()}. It is added on the "
+            f"link's scale, and must lie within ±{LARGEST_OFFSET:g}. Give the log of an exposure, "
+            "and leave out rows that have none."
+        )
+    return offsets
 
 
 def read_values(values: Any, what: str, length: int | None = None) -> Floats:
@@ -205,8 +233,10 @@ def check_features(features: Floats) -> None:
     _check(features, "The output of the feature map", None, fitting=False)
 
 
-def _as_matrix(X: Any, least_rows: int) -> tuple[Floats, list[str] | None]:
+def _as_matrix(owner: Any, X: Any, least_rows: int) -> tuple[Any, list[str] | None]:
     X, names = as_table(X), None
+    if issparse(X):
+        return _as_sparse(owner, X, least_rows), None
     if type(X) is not np.ndarray and hasattr(X, "columns") and hasattr(X, "dtypes"):
         names = list(X.columns) if all(isinstance(name, str) for name in X.columns) else None
         X = _frame_values(X)
@@ -224,6 +254,32 @@ def _as_matrix(X: Any, least_rows: int) -> tuple[Floats, list[str] | None]:
         except ValueError as error:
             raise InputError(f"X is not a table of numbers. {error}") from error
     return X, names
+
+
+def _as_sparse(owner: Any, X: Any, least_rows: int) -> csr_array:
+    if not getattr(owner, "takes_sparse", False):
+        what = (
+            "A feature map"
+            if getattr(owner, "features", None) is not None
+            else type(owner).__name__
+        )
+        raise InputError(
+            f"{what} does not take sparse input. Pass X.toarray(), or use LeastSquares, Ridge, "
+            "Lasso, ElasticNet or GeneralizedLinear on the columns as they are."
+        )
+    if X.ndim != 2 or X.shape[0] < least_rows or not X.shape[1] or X.dtype.kind not in "biuf":
+        raise InputError(
+            f"X is sparse with shape {X.shape} and type {X.dtype}. Give a table of real numbers."
+        )
+    matrix = csr_array(X, dtype=np.float64)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix
+
+
+def _values(X: Any) -> Floats:
+    return X.given.data if isinstance(X, SparseMatrix) else X.data if issparse(X) else X
 
 
 def _frame_values(frame: Any) -> Floats:
@@ -276,17 +332,23 @@ def _as_vector(values: Any, what: str, length: int | None) -> Floats:
     return np.ascontiguousarray(values)
 
 
-def _check(array: Floats, what: str, names: Sequence[str] | None, fitting: bool) -> int:
-    found = scan(array)
+def _check(array: Any, what: str, names: Sequence[str] | None, fitting: bool) -> int:
+    found = scan(_values(array))
     if found.largest <= LARGEST and (found.smallest >= SMALLEST or not fitting):
         return found.checksum
-    magnitudes = np.abs(array.reshape(len(array), -1), dtype=np.float64)
+    sparse = issparse(array)
+    magnitudes = abs(array) if sparse else np.abs(array.reshape(len(array), -1), dtype=np.float64)
 
     def column_named(column: int) -> str:
         return "" if array.ndim == 1 else f", column {names[column] if names else int(column)!r}"
 
     if not found.largest <= LARGEST:
-        row, column = np.unravel_index(np.argmin(magnitudes <= LARGEST), magnitudes.shape)
+        first = np.argmin(_values(magnitudes) <= LARGEST)
+        row, column = (
+            (own[first] for own in magnitudes.tocoo().coords)
+            if sparse
+            else np.unravel_index(first, magnitudes.shape)
+        )
         value, place = magnitudes[row, column], f"row {row}{column_named(int(column))}"
         if np.isfinite(value):
             raise InputError(
@@ -296,7 +358,7 @@ def _check(array: Floats, what: str, names: Sequence[str] | None, fitting: bool)
             f"{what} contains {'NaN' if np.isnan(value) else 'infinity'} in {place}. "
             "Fill in or drop such rows, or give the table to leastwise.compare."
         )
-    largest = magnitudes.max(axis=0)
+    largest = magnitudes.max(axis=0).todense().ravel() if sparse else magnitudes.max(axis=0)
     for tiny in np.flatnonzero((largest > 0) & (largest < SMALLEST)).tolist():
         raise InputError(
             f"{what}{column_named(tiny)} never exceeds {largest[tiny]:g} in size. "

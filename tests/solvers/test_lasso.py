@@ -10,7 +10,7 @@ from scipy.linalg import hadamard
 
 from leastwise.linalg.threads import parallel_map
 from leastwise.solvers.lasso import gram_path, wide_path
-from leastwise.solvers.lasso.optimality import breaches
+from leastwise.solvers.penalty import Penalty
 
 CASES = Path(__file__).parents[1] / "cases"
 
@@ -124,8 +124,8 @@ def test_threads_share_read_only_inputs(solver):
 
 def test_breaches_measure_each_condition():
     correlations, coefs = np.array([[2.0, 2, -3, 1, -2.5]]), np.array([[1.0, -1, 0, 0, -1]])
-    measured = breaches(correlations, coefs, np.array([2.0]))
-    np.testing.assert_array_equal(measured, [[0, 4, 1, -1, 0.5]])
+    measured = Penalty.of(5, 1.0, 0.0).breaches(correlations, coefs, np.array([2.0]))
+    np.testing.assert_array_equal(measured, [[0, 4, 1, 0, 0.5]])
 
 
 def test_an_unsolvable_problem_ends_and_reports_its_violation():

@@ -58,6 +58,7 @@ class Regressor(_Parameters, RegressorMixin, BaseEstimator):
 
     _method: ClassVar[Method]
     _switches: ClassVar[tuple[str, ...]] = "fit_intercept", "standardize"
+    _sparse: ClassVar[bool] = False
     _read_sample = staticmethod(read_sample)
     # The interval methods for an observation and for the mean. The first of each is the default.
     _interval_methods: ClassVar[dict[str, tuple[str, ...]]] = {"observation": ("conformal",)}
@@ -73,23 +74,38 @@ class Regressor(_Parameters, RegressorMixin, BaseEstimator):
         A weight counts as that many copies of its row. Rows with the same label in `groups` stay
         together in every fold, and standard errors are then clustered.
         """
+        return self._fit(X, y, sample_weight, groups)
+
+    @property
+    def takes_sparse(self) -> bool:
+        """Whether X may be a SciPy sparse matrix."""
+        return self._sparse and self.features is None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.takes_sparse
+        return tags
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, offset: Any = None) -> Self:
         try:
-            self._train(X, y, sample_weight, groups)
+            self._train(X, y, sample_weight, groups, offset)
         except BaseException:
             forget_fit(self)
             self._fitted, self._sample, self._derived = None, None, {}
             raise
         return self
 
-    def _train(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
+    def _train(self, X: Any, y: Any, sample_weight: Any, groups: Any, offset: Any) -> None:
         for name in self._switches:
             if not isinstance(getattr(self, name), bool | np.bool_):
                 raise InputError(
                     f"{name}={getattr(self, name)!r} is not allowed. Give True or False."
                 )
-        check_aligned(X=(X := as_table(X)), y=y, sample_weight=sample_weight, groups=groups)
+        check_aligned(
+            X=(X := as_table(X)), y=y, sample_weight=sample_weight, groups=groups, offset=offset
+        )
         with serial_blas:
-            sample = self._read_sample(self, X, y, sample_weight)
+            sample = self._read_sample(self, X, y, sample_weight, offset)
             rows, design = sample.rows, self._design(X)
             labels = None if groups is None else read_groups(groups, len(rows.y))
             cv = list(self.cv) if isinstance(self.cv, Iterator) else self.cv
@@ -124,7 +140,17 @@ class Regressor(_Parameters, RegressorMixin, BaseEstimator):
         `method` for an observation is "conformal", which needs neither normal nor even noise.
         The other methods give an observation the noise of its `sample_weight`.
         """
-        X = self._queries(X)
+        return self._interval(self._queries(X), level, method, of, sample_weight)
+
+    def _interval(
+        self,
+        X: Floats,
+        level: float,
+        method: str | None,
+        of: str,
+        sample_weight: Any,
+        offsets: Floats | float = 0.0,
+    ) -> Floats:
         check_level(level)
         methods = self._interval_methods.get(of, ())
         if not methods or method not in (None, *methods):
@@ -140,12 +166,22 @@ class Regressor(_Parameters, RegressorMixin, BaseEstimator):
         method = method or methods[0]
         if sample_weight is not None and (method == "conformal" or of == "mean"):
             raise InputError(f'sample_weight= has no effect on of="{of}", method="{method}".')
+        fitted = self.curve_.predict(X) + offsets
         with serial_blas:
             if method == "conformal":
-                return self._intervals().around(self.curve_, X, level)
+                return self._intervals().around(self.curve_, X, self._means(fitted), level)
             weights = np.inf if of == "mean" else self._new_weights(sample_weight, len(X), method)
-            margin = self._margin(X.astype(np.float64, copy=False), level, method, weights)
-        return self.curve_.predict(X)[:, None] + margin[:, None] * [-1, 1]
+            margin = self._margin(
+                X.astype(np.float64, copy=False) if isinstance(X, np.ndarray) else X,
+                level,
+                method,
+                weights,
+            )
+        return self._means(fitted[:, None] + margin[:, None] * [-1, 1])
+
+    def _means(self, fitted: Floats) -> Floats:
+        """The curve's values in the target's units."""
+        return fitted
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² on these rows."""
@@ -261,12 +297,17 @@ class Regressor(_Parameters, RegressorMixin, BaseEstimator):
         self._check_fitted()
         return read_queries(self, X)
 
+    @property
+    def _spans_constant(self) -> bool:
+        """Centred powers span the raw ones only together with a constant."""
+        return bool(self.fit_intercept or getattr(self.features, "constant", False))
+
     def _design(self, X: Any) -> Design:
         """From a copy of the feature map, which later calls to `set_params` do not reach."""
         features, intercept, standardize = self.features, self.fit_intercept, self.standardize
-        # Centred powers span the raw ones only together with a constant.
-        spanned = intercept or getattr(features, "constant", False)
-        changes_basis = intercept and standardize if self._method.penalised else spanned
+        changes_basis = (
+            intercept and standardize if self._method.penalised else self._spans_constant
+        )
         options = bool(intercept), bool(standardize), bool(changes_basis)
         if features is None or isinstance(features, FeatureMap):
             return Design(None if features is None else copy(features).learn, *options)

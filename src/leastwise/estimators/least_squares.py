@@ -36,7 +36,7 @@ class LeastSquares(UnpenalisedRegressor):
         The names of the terms whose coefficients are not unique.
     """
 
-    _method = METHOD
+    _method, _sparse = METHOD, True
     _interval_methods = {  # noqa: RUF012
         "observation": ("conformal", "classical"),
         "mean": ("robust", "classical"),

@@ -12,9 +12,6 @@ from leastwise.linalg.arrays import Floats
 from leastwise.methods.curve import Linear
 from leastwise.methods.robust import METHOD, QuantileFits
 from leastwise.training import Training
-from leastwise.uncertainty.conformal import check_level
-from leastwise.uncertainty.covariance import ErrorOptions
-from leastwise.uncertainty.summary import Summary
 
 
 @dataclass(eq=False, repr=False)
@@ -55,19 +52,6 @@ class QuantileRegression(UnpenalisedRegressor):
         """R²; of several quantiles, that of the one nearest the median."""
         X = self._queries(X)
         return float(r2_score(y, self.curve_.predict(X), sample_weight=sample_weight))
-
-    def summary(
-        self,
-        errors: str | None = None,
-        *,
-        level: float = 0.95,
-        groups: Any = None,
-        lags: int | None = None,
-    ) -> Summary:
-        """Estimates with sandwich standard errors. The options are those of `LeastSquares`."""
-        check_level(level)
-        errors = self._choose_errors(errors, groups, lags)
-        return self._summary(ErrorOptions(errors, level, lags=lags), groups)
 
     def _settings(self, training: Training) -> dict[str, Any]:
         quantiles = np.array(self.quantile)

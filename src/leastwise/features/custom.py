@@ -45,7 +45,7 @@ class CustomBasis(Basis):
             if hasattr(source, "fit_transform"):
                 # A map that learns from the target may keep each row from seeing its own.
                 expanded = _checked(source.fit_transform(*arguments, **options), len(rows), 0)
-                return cls(source, framing, expanded.shape[1]), Rows(expanded, rows.y, rows.weights)
+                return cls(source, framing, expanded.shape[1]), rows.with_columns(expanded)
             source.fit(*arguments, **options)
         elif not callable(source) or isinstance(source, type):
             raise InputError(
@@ -53,7 +53,7 @@ class CustomBasis(Basis):
                 "Polynomial(2), a scikit-learn transformer, or a function of an array."
             )
         expanded = cls(source, framing, 0).expand(rows.X)
-        return cls(source, framing, expanded.shape[1]), Rows(expanded, rows.y, rows.weights)
+        return cls(source, framing, expanded.shape[1]), rows.with_columns(expanded)
 
     def expand(self, X: Floats) -> Floats:
         if not len(X):  # scikit-learn's transformers refuse to make no rows.

@@ -79,10 +79,13 @@ class Parts:
     def rows(self, labels: Iterable[int]) -> Rows:
         return cast(Rows, _Chosen(self, tuple(labels)))
 
-    def problem(self, scaling: Scaling, labels: Iterable[int] | None = None) -> Problem:
-        """The problem, with an intercept, of some parts or of all."""
+    def problem(
+        self, scaling: Scaling, labels: Iterable[int] | None = None, intercept: bool = True
+    ) -> Problem:
+        """The problem of some parts, or of all."""
         chosen = list(self.sizes if labels is None else labels)
-        return Problem(self.rows(chosen), True, scaling, merge([self.moments[k] for k in chosen]))
+        moments = merge([self.moments[k] for k in chosen])
+        return Problem(self.rows(chosen), intercept, scaling, moments)
 
 
 @dataclass(frozen=True)
@@ -112,6 +115,27 @@ class _Chosen:
         means = [self.parts.moments[label].mean for label in self.labels]
         gaps = np.array([own.weight**0.5 * own.minus(mean) for own in means])
         return merge_roots([*(self.parts.roots[label] for label in self.labels), gaps])
+
+
+def derived_problem(
+    rows: Rows, derive: Callable[[Rows], Rows], intercept: bool, scaling: Scaling
+) -> Problem | None:
+    """The problem of what `derive` makes of each batch of the rows; None if it leaves no row."""
+    if isinstance(rows, Rows):
+        return Problem(own, intercept, scaling) if len(own := derive(rows)) else None
+    if not rows.total(partial(_of_derived, derive, lambda batch: len(batch.rows)), add):
+        return None
+    parts = Parts(partial(_over_derived, rows, derive))
+    return parts.problem(scaling, intercept=intercept)
+
+
+def _over_derived(rows: Rows, derive: Callable, function: Callable, merge: Callable) -> Any:
+    return rows.total(partial(_of_derived, derive, function), merge)
+
+
+def _of_derived(derive: Callable[[Rows], Rows], function: Callable, rows: Rows) -> Any:
+    own = derive(rows)
+    return function(Batch(own, own.positions(), np.zeros(len(own), np.intp))) if len(own) else None
 
 
 def merge_all(results: Iterable[Any], merge: Callable[[Any, Any], Any]) -> Any:

@@ -8,7 +8,7 @@ from numba.core import config
 from numba.extending import intrinsic
 
 from leastwise.linalg.arrays import Floats
-from leastwise.linalg.jit import vector_kernel
+from leastwise.linalg.jit import step_kernel
 
 
 @intrinsic
@@ -23,7 +23,7 @@ if config.DISABLE_JIT:
     _from_bits = lambda bits: np.int64(bits).view(np.float64)  # noqa: E731
 
 
-@vector_kernel
+@step_kernel
 def exponentiate(values: Floats, count: int) -> None:
     """Replace each of the first values, which lie within ±700, by its exponential."""
     for j in range(count):

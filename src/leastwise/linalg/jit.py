@@ -1,8 +1,7 @@
 """The one way that scalar loops are compiled.
 
-Numba's cache ignores edits to helpers in other files, so a kernel calls only kernels of its own
-file, and `exponentiate`; clear the cache after editing that. Each new array layout or dtype
-compiles a kernel again.
+A kernel may call those that its file imports by name. Each new array layout or dtype compiles a
+kernel again.
 """
 
 import logging
@@ -15,6 +14,7 @@ import numba
 import numpy as np
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.dispatcher import Dispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -40,7 +40,22 @@ event.register("numba:compile", _Announcer())
 
 
 class _MendingCache(FunctionCache):
-    """A cache that is dropped if its files are damaged, as a full disk or a crash leaves them."""
+    """A cache that is dropped if its files are damaged, as a full disk or a crash leaves them.
+
+    Numba watches only the kernel's own file, so this adds those of the kernels that it imports.
+    """
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        kernels: list[Any] = [v for v in function.__globals__.values() if isinstance(v, Dispatcher)]
+        imported = [
+            own._cache._cache_file._source_stamp
+            for own in kernels
+            if own.py_func.__module__ != function.__module__
+            and isinstance(own._cache, FunctionCache)
+        ]
+        index: Any = self._cache_file
+        index._source_stamp = index._source_stamp, *imported
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
@@ -68,3 +83,8 @@ def kernel(function: Function) -> Function:
 def vector_kernel(function: Function) -> Function:
     """Compile with leave to reorder sums and fuse products, so that reductions vectorise."""
     return _compile(function, fastmath={"reassoc", "contract"})
+
+
+def step_kernel(function: Function) -> Function:
+    """Compile a step of an inner loop: into its callers, and counting no references to arrays."""
+    return _compile(function, fastmath={"reassoc", "contract"}, forceinline=True, _nrt=False)

@@ -5,6 +5,7 @@ import numpy as np
 
 from leastwise.linalg.arrays import Floats, frozen
 from leastwise.linalg.jit import vector_kernel
+from leastwise.linalg.sparse import SparseMatrix
 from leastwise.linalg.threads import parallel_map, spans
 
 
@@ -18,6 +19,8 @@ class Line(msgspec.Struct, frozen=True, tag="line"):
     def predict(self, X: Floats) -> Floats:
         if not X.shape[1:] == self.centre.shape == self.coef.shape:
             raise ValueError("The line and the rows have different numbers of columns.")
+        if isinstance(X, SparseMatrix):
+            return self.level + X.along(self.centre, self.coef[None])[0]
         values = np.empty(len(X))
         X, centre, coef = frozen(X), frozen(self.centre), frozen(np.ascontiguousarray(self.coef))
         parallel_map(

@@ -7,6 +7,7 @@ import numpy as np
 
 from leastwise.linalg.arrays import Floats, Indices
 from leastwise.linalg.rows import Mean, Rows, centre_on_mean
+from leastwise.linalg.sparse import SparseRows
 from leastwise.linalg.threads import parallel_map, spans
 
 _REGION_CELLS = 1 << 19
@@ -39,6 +40,8 @@ def merge(parts: Sequence[Moments]) -> Moments:
 
 
 def moments_of(rows: Rows) -> Moments:
+    if isinstance(rows, SparseRows):
+        return Moments(*rows.scatter())
     # A few thousand rows of many columns are still worth two threads.
     half = max(-(-len(rows) // 2), 2 * rows.width, _REGION_CELLS // (rows.width + 1))
     regions = spans(len(rows), min(_region_size(rows.width, 1), half))
@@ -54,6 +57,8 @@ def target_moments(y: Floats, weights: Floats | None) -> Moments:
 
 def moments_of_groups(rows: Rows, groups: Sequence[Indices]) -> list[Moments]:
     """The moments of each group of rows. Each group's indices are sorted, and none is empty."""
+    if isinstance(rows, SparseRows):
+        return parallel_map(lambda group: moments_of(rows.take(group)), groups)
     # All groups of a region are read in turn, while that region is still in the cache.
     regions = spans(len(rows), _region_size(rows.width, len(groups)))
     edges = [0, *(region.stop for region in regions)]
@@ -84,6 +89,14 @@ def complements(parts: Sequence[Moments]) -> list[Moments]:
 
 def column_moments(rows: Rows) -> tuple[Floats, Floats]:
     """The weighted mean and standard deviation of each column of [X y], without cross products."""
+    mean, squares = column_squares(rows)
+    return mean.point, np.sqrt(squares / mean.weight)
+
+
+def column_squares(rows: Rows) -> tuple[Mean, Floats]:
+    """The mean of [X y], and the diagonal of its scatter."""
+    if isinstance(rows, SparseRows):
+        return rows.column_squares()
 
     def summarise(part: Rows) -> tuple[Mean, Floats]:
         block, mean = centre_on_mean(part)
@@ -91,8 +104,7 @@ def column_moments(rows: Rows) -> tuple[Floats, Floats]:
 
     means, squares = zip(*parallel_map(summarise, rows.blocks()), strict=True)
     mean, gaps = _pool_means(means)
-    variance = (np.sum(squares, axis=0) + np.einsum("ij,ij->j", gaps, gaps)) / mean.weight
-    return mean.point, np.sqrt(variance)
+    return mean, np.sum(squares, axis=0) + np.einsum("ij,ij->j", gaps, gaps)
 
 
 def _region_size(width: int, groups: int) -> int:

@@ -7,8 +7,9 @@ import numpy as np
 
 from leastwise.linalg.arrays import EPS, Floats
 from leastwise.linalg.line import Line
-from leastwise.linalg.moments import Moments, moments_of
+from leastwise.linalg.moments import Moments, column_squares, moments_of
 from leastwise.linalg.rows import Mean, Rows, centre_on, centre_on_mean
+from leastwise.linalg.sparse import SparseRows
 from leastwise.linalg.threads import parallel_map, spans
 
 Scaling = bool | Floats
@@ -21,25 +22,36 @@ _SMALLEST_SQUARE = 1e-280
 class Problem:
     """‖t − Zθ‖², with Z = √w (X − centre) / scale and t = √w (y − level).
 
-    A tall problem holds ZᵀZ, from moments; a wide one holds Z. Without an intercept nothing is
-    centred. A column that varies by no more than its own rounding counts as zeros.
+    A tall problem holds ZᵀZ, from moments, and a wide one holds Z. Sparse rows, and those that are
+    asked to be `lazy`, give either only when it is needed. Without an intercept nothing is centred.
+    A column that varies by no more than its own rounding counts as zeros.
     """
 
     def __init__(
-        self, rows: Rows, intercept: bool, scaling: Scaling, moments: Moments | None = None
+        self,
+        rows: Rows,
+        intercept: bool,
+        scaling: Scaling,
+        moments: Moments | None = None,
+        lazy: bool = False,
     ) -> None:
         self.rows, self.intercept = rows, intercept
+        self.sparse = isinstance(rows, SparseRows)
         self.wide = moments is None and rows.width > len(rows)
-        if self.wide:
-            self._block, mean = centre_on_mean(rows)
+        if moments is None and (lazy or self.sparse):
+            mean, squares = column_squares(rows)
+            squares = squares if intercept else squares + mean.weight * mean.point**2
             self.mean: Mean = mean if intercept else mean.zeroed()
+        elif self.wide:
+            self._block, mean = centre_on_mean(rows)
+            self.mean = mean if intercept else mean.zeroed()
             if not intercept:
                 self._block = centre_on(rows, self.mean)
             squares = np.einsum("ij,ij->j", self._block, self._block)
         else:
             moments = moments or moments_of(rows)
             self.mean = moments.mean if intercept else moments.mean.zeroed()
-            self.scatter = moments.scatter if intercept else moments.about(self.mean)
+            self.scatter = self._about_mean(moments)
             squares = self.scatter.diagonal()
         self.weight = self.mean.weight
         self.total = float(squares[-1])
@@ -52,6 +64,17 @@ class Problem:
         self.varying = self.norms > self.rounding + _SMALLEST_SQUARE**0.5
         self._scaling = scaling
         self.spectrum: Any = None  # Kept here by `quick_spectrum`.
+
+    @cached_property
+    def scatter(self) -> Floats:
+        return self._about_mean(moments_of(self.rows))
+
+    @cached_property
+    def _block(self) -> Floats:
+        return centre_on(self.rows, self.mean)
+
+    def _about_mean(self, moments: Moments) -> Floats:
+        return moments.scatter if self.intercept else moments.about(self.mean)
 
     @cached_property
     def spread(self) -> Floats:
@@ -86,6 +109,8 @@ class Problem:
     @cached_property
     def cross(self) -> Floats:
         """Zᵀt."""
+        if self.sparse:
+            return self.correlations(np.zeros(self.rows.width))
         return (
             self.response @ self.matrix if self.wide else self.scatter[-1, :-1] * self.inverse_scale
         )
@@ -102,6 +127,19 @@ class Problem:
     def response(self) -> Floats:
         """t of a wide problem."""
         return self._block[:, -1].copy()
+
+    def correlations(self, theta: Floats) -> Floats:
+        """Zᵀ(t − Zθ)."""
+        if not isinstance(rows := self.rows, SparseRows):
+            return self.cross - (
+                self.matrix @ theta @ self.matrix if self.wide else self.gram @ theta
+            )
+        left = rows.targets() - self.level
+        if theta.any():
+            left -= rows.along(self.centre, (theta * self.inverse_scale)[None])[0]
+        left *= rows.row_weights()
+        gaps = (rows.X.origin - self.centre) - self.centre_low
+        return (rows.weighted_sums(left) + left.sum() * gaps) * self.inverse_scale
 
     def kernel(self) -> Floats:
         """ZZᵀ of a wide problem."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -21,7 +21,8 @@ class Rows:
     """The rows `index` (all, if None) of X and y, with positive weights (all 1, if None).
 
     X may be float32 and in any memory order. Selecting rows copies nothing. With `expand`, the
-    rows are the `terms` columns of expand(X), which are worked out a block at a time.
+    rows are the `terms` columns of expand(X), which are worked out a block at a time. `offsets` are
+    a known part of each row's linear predictor, for the methods that have a link.
     """
 
     X: Floats
@@ -30,6 +31,7 @@ class Rows:
     index: Indices | None = None
     expand: Callable[[Floats], Floats] | None = None
     terms: int = 0
+    offsets: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.y if self.index is None else self.index)
@@ -47,14 +49,24 @@ class Rows:
             index = self.positions(which)
         else:
             index = which if self.index is None else self.index[which]
-        return Rows(self.X, self.y, self.weights, index, self.expand, self.terms)
+        return type(self)(
+            self.X, self.y, self.weights, index, self.expand, self.terms, self.offsets
+        )
 
     def dense(self) -> "Rows":
         """The same rows as plain float64 arrays with no index."""
+        X = (self.X if self.index is None else self.X[self.index]).astype(np.float64, copy=False)
+        return self.with_columns(self.expand(X) if self.expand else X)
+
+    def with_columns(self, X: Floats) -> "Rows":
+        """These rows with other columns, of which X has a row for each."""
         which = slice(None) if self.index is None else self.index
-        weights = None if self.weights is None else self.weights[which]
-        X = self.X[which].astype(np.float64, copy=False)
-        return Rows(self.expand(X) if self.expand else X, self.y[which], weights)
+        weights, offsets = (None if a is None else a[which] for a in (self.weights, self.offsets))
+        return Rows(X, self.y[which], weights, offsets=offsets)
+
+    def compact(self) -> "Rows":
+        """The same rows with no index, in the form that suits them."""
+        return self.dense()
 
     def targets(self) -> Floats:
         return self.y if self.index is None else self.y[self.index]
@@ -63,6 +75,15 @@ class Rows:
         if self.weights is None:
             return np.ones(len(self))
         return self.weights if self.index is None else self.weights[self.index]
+
+    def row_offsets(self) -> Floats:
+        if self.offsets is None:
+            return np.zeros(len(self))
+        return self.offsets if self.index is None else self.offsets[self.index]
+
+    def along(self, centre: Floats, coefs: Any) -> Floats:
+        """(X − centre)θ for each row θ of `coefs`, as rows."""
+        return coefs @ (self.dense().X - centre).T
 
     def blocks(self) -> list["Rows"]:
         """Parts that stay in the cache, yet are tall enough for matrix products at full speed."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from leastwise.linalg.arrays import EPS, Floats
+from leastwise.linalg.arrays import EPS, Floats, Indices
 from leastwise.linalg.problem import Problem
-from leastwise.linalg.rank import factorise
+from leastwise.linalg.rank import Factor, factorise
 from leastwise.linalg.spread import Outside, Spread
 
 # The worst relative error that we accept from squaring the data. Usual errors are far smaller.
@@ -65,15 +65,21 @@ def _decompose(problem: Problem) -> Spectrum:
     return Spectrum(values, cross, vectors / roots, floor, problem.matrix)
 
 
+def scaled_root(problem: Problem, factor: Factor) -> tuple[Indices, Floats]:
+    """The columns that vary, and a short matrix whose columns have the same products as theirs."""
+    columns = np.concatenate([factor.kept, factor.dropped])
+    root = np.hstack([factor.triangle, factor.triangle @ factor.relations])
+    return columns, root[:, : len(columns)] * np.sqrt(problem.diagonal[columns])
+
+
 def careful_spectrum(problem: Problem) -> Spectrum:
     """From the singular values of a rank-revealing factor, whatever the columns' units."""
     factor = factorise(problem)
-    columns = np.concatenate([factor.kept, factor.dropped])
+    columns, root = scaled_root(problem, factor)
     vectors = np.zeros((problem.rows.width, len(factor.kept)))
     if not len(columns):
         return Spectrum(np.empty(0), np.empty(0), vectors, 0.0)
     lengths = np.sqrt(problem.diagonal[columns])
-    root = np.hstack([factor.triangle, factor.triangle @ factor.relations]) * lengths
     if lengths.max() < 1e3 * lengths.min():
         right, singular, left = np.linalg.svd(root.T, full_matrices=False)
     else:  # Jacobi rotations keep the small singular values of a badly scaled matrix.

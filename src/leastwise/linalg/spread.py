@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 
 from leastwise.linalg.arrays import Floats
+from leastwise.linalg.sparse import SparseMatrix
 from leastwise.linalg.threads import parallel_map, spans
 
 
@@ -26,6 +27,10 @@ class Spread(msgspec.Struct, frozen=True):
     outside: Outside | None = None
 
     def variance(self, X: Floats) -> Floats:
+        if isinstance(X, SparseMatrix) and self.outside and not self.outside.span.size:
+            distances = X.squared_distances(self.centre, self.outside.scale)
+            return self.loadings[0] @ self.loadings[0] + self.outside.variance * distances
+
         def block(part: slice) -> Floats:
             centred = X[part] - self.centre
             loaded = centred @ self.loadings[1:] + self.loadings[0]

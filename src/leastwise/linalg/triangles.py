@@ -6,12 +6,12 @@ depends on the number of threads.
 """
 
 import ctypes
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numba.extending import get_cython_function_address
 
+from leastwise.linalg.routines import routine
 from leastwise.linalg.threads import parallel_map, spans
 
 _PANEL = 512
@@ -74,11 +74,5 @@ def _call(name: str, *arguments: Any, reports: bool = False) -> int:
             kind = real if isinstance(argument, float) else ctypes.c_int
             passed.append(ctypes.byref(kind(argument)))
     passed += [ctypes.byref(status)] * reports
-    _routine("lapack" if reports else "blas", "ds"[single] + name, len(passed))(*passed)
+    routine("lapack" if reports else "blas", "ds"[single] + name, len(passed))(*passed)
     return status.value
-
-
-@cache
-def _routine(library: str, name: str, arguments: int) -> Any:
-    address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
-    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arguments)(address)

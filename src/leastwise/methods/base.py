@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 import polars as pl
 
+from leastwise.families import Family
 from leastwise.inputs import caller_level
 from leastwise.linalg.arrays import Floats
 from leastwise.methods.curve import Curve, Linear
@@ -31,6 +32,7 @@ class Fit:
 
     `shrinkage` is as in `fit_leverage`. `most_held_out` is how many rows it can afford to predict.
     `learned` is what it tuned besides the settings; given that, `fit` need not tune it again.
+    With a `family`, the curve is on the scale of its link.
     """
 
     curve: Curve
@@ -40,6 +42,7 @@ class Fit:
     most_held_out: int = MOST_HELD_OUT
     options: dict[str, Any] = field(default_factory=dict)
     learned: Any = None
+    family: Family | None = None
 
     def estimates(self, training: Training) -> Floats:
         """The intercept and the coefficients of the raw terms."""
@@ -61,12 +64,14 @@ class Size:
     """The size of a search: the rows in it and in the whole table, and the encoded columns.
 
     `spread` is the standard deviation of the target, on the scale that it is fitted on.
+    `curvature` is that of a row's deviance, in the target's family.
     """
 
     rows: int
     all_rows: int
     columns: int
     spread: float
+    curvature: float = 1.0
 
 
 class Method:
@@ -83,6 +88,8 @@ class Method:
     shrinks: ClassVar[bool] = False
     # Whether it bends by itself. It is then costly and has no equation, and takes no expanded map.
     nonparametric: ClassVar[bool] = False
+    # Whether its curve is on the scale of a family's link, to which offsets are added.
+    links: ClassVar[bool] = False
     warps: ClassVar[bool] = False  # Whether it mends the skew of its inputs by itself.
     # Where its summary's intervals come from. A posterior's take the rows to be independent.
     inference: ClassVar[Literal["sandwich", "posterior"] | None] = None
@@ -143,7 +150,7 @@ class Method:
         return Summary(
             title or f"{capital(self.label)}.",
             table,
-            effect_table(training, fit.curve, table),
+            effect_table(training, fit.curve, table, self.links),
             {"n": len(training), **statistics},
             (*map(str, fit.cautions.values()), *notes),
             **tables,

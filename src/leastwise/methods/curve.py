@@ -9,6 +9,7 @@ from leastwise.errors import InputError
 from leastwise.features.basis import Basis, Identity
 from leastwise.linalg.arrays import Floats, Indices
 from leastwise.linalg.line import Line
+from leastwise.linalg.sparse import SparseMatrix
 from leastwise.linalg.threads import spans
 from leastwise.uncertainty.leverage import Leverage
 
@@ -30,6 +31,8 @@ class Curve:
         return self.predict(terms)
 
     def leverage(self, leverage: Leverage, X: Floats) -> Floats:
+        if isinstance(X, SparseMatrix):
+            return leverage.at(X)
         parts = _blocks(X, len(leverage.spread.centre))
         return np.concatenate([np.empty(0), *(leverage.at(x, self.basis) for x in parts)])
 

@@ -1,40 +1,56 @@
-"""What ridge and LASSO share: a path of penalties, and the choice of one by cross-validation."""
+"""What the penalised methods share: a path of penalties, and the choice of one on held-out rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
 
+from leastwise.errors import AccuracyWarning
 from leastwise.linalg.arrays import Floats
-from leastwise.linalg.line import Line
 from leastwise.linalg.problem import Problem
 from leastwise.methods.base import Axes, Fit, Method, Settings
 from leastwise.methods.curve import Linear
+from leastwise.methods.paths import Paths
+from leastwise.notes import Note
+from leastwise.solvers.lines import Lines, Separation
+from leastwise.solvers.penalised import Purpose, by_columns
+from leastwise.solvers.penalty import TOLERANCE
 from leastwise.training import Training
-from leastwise.tuning.held_out import Validation
 from leastwise.tuning.losses import Losses
-from leastwise.tuning.search import FoldErrors, Grid, Search, search
+from leastwise.tuning.search import Grid, Search, search
+from leastwise.uncertainty.leverage import shrinkage_of
 from leastwise.uncertainty.summary import tidy
 
 NO_TESTS = (
     "The penalty biases the estimates toward zero, so standard errors and p-values would mislead."
 )
+_DOUBT = (
+    "The fit met its optimality conditions only to {violation:.1e} of the largest useful penalty. "
+    "Drop nearly dependent columns, or use a larger penalty."
+)
+_SELECTION_SHRINKAGE = 0.1  # A ridge that takes about as much freedom as an l1 penalty does.
 
 
 @dataclass(frozen=True, kw_only=True)
 class PathFit(Fit):
-    """A fit, with the levels and coefficients at all the `penalties` that it was chosen from."""
+    """A fit, with the `penalties` that it was chosen from.
+
+    `lines` has the fit at each, unless they are so costly that `paths` is left to find them.
+    """
 
     curve: Linear
+    paths: Paths
     penalties: Floats
-    levels: Floats
-    coefs: Floats
+    lines: Lines | None
     searched: Search | None
+    separation: Separation | None = None
 
-    def path_table(self, freedom: Floats) -> tuple[pl.DataFrame, dict[str, float]]:
+    def path_table(
+        self, freedom: Floats, loss: str = "rmse"
+    ) -> tuple[pl.DataFrame, dict[str, float]]:
         """A row for each penalty, and the figures of the chosen one. A fixed one has no errors."""
         found, unscored = self.searched, np.full(len(self.penalties), np.nan)
         table = tidy(
@@ -44,73 +60,102 @@ class PathFit(Fit):
             cv_std_error=found.standard_errors if found else unscored,
             chosen=self.penalties == self.settings["penalty"],
         )
-        chosen = table.filter("chosen").row(0, named=True)
+        chosen = table.filter("chosen").fill_null(np.nan).row(0, named=True)
         figures = {**self.settings, "degrees_of_freedom": chosen["degrees_of_freedom"]}
-        return table, figures | ({"cv_rmse": chosen["cv_error"] ** 0.5} if found else {})
+        score = chosen["cv_error"] ** (0.5 if loss == "rmse" else 1.0)
+        return table, figures | ({f"cv_{loss}": score} if found else {})
+
+    def counts(self, intercept: bool) -> Floats:
+        """Of the coefficients that are not zero at each penalty, where that is known."""
+        if self.lines:
+            return self.lines.counts() + intercept
+        own = np.count_nonzero(self.curve.line.coef) + intercept
+        return np.where(self.penalties == self.settings["penalty"], own, np.nan)
 
 
 class PathMethod(Method):
     """A method whose solver gives the fits at many penalties at once."""
 
-    hyperparameters, shrinks = ("penalty",), True
+    hyperparameters: ClassVar[tuple[str, ...]] = ("penalty",)
+    shrinks = True
 
-    def path(self, problem: Problem, penalties: Floats, rough: bool = False) -> Floats:
-        """The scaled coefficients at each penalty, as rows."""
+    def objectives(self, training: Training, **settings: Any) -> Sequence[Paths]:
+        """Those to choose among. The first wins a tie."""
         raise NotImplementedError
-
-    def penalties_for(self, problem: Problem) -> Grid:
-        raise NotImplementedError
-
-    def shrinkage(self, problem: Problem, penalty: float) -> float:
-        raise NotImplementedError
-
-    def held_out(self, training: Training, folds: Validation, penalties: Floats) -> FoldErrors:
-        return folds.errors(self.path, penalties)
 
     def fit(
         self, training: Training, penalty: Any = None, rule: str = "min", **settings: Any
     ) -> PathFit:
-        if (penalty is not None and not np.ndim(penalty)) or len(training) < 2:
-            problem, found = training.problem, None
-            given = self.penalties_for(problem).values[:1] if penalty is None else penalty
+        objectives, found = self.objectives(training, **settings), None
+        paths, fixed = objectives[0], penalty is not None and not np.ndim(penalty)
+        if (fixed and len(objectives) == 1) or len(training) < 2:
+            problem = training.problem
+            given = paths.grid(problem).values[:1] if penalty is None else penalty
             penalties = np.atleast_1d(np.asarray(given, np.float64))
             best = int(penalties.argmax())
         else:
-            folds = training.validation()
-            problem, found = folds.whole, self._search(training, folds, penalty, rule == "one-se")
+            folds = objectives[-1].validation(training)
+            grids = [
+                own.grid(folds.whole) if penalty is None else Grid(np.atleast_1d(penalty))
+                for own in objectives
+            ]
+            searches = [
+                search(
+                    grid,
+                    partial(own.held_out, training, folds),
+                    one_standard_error=rule == "one-se",
+                )
+                for own, grid in zip(objectives, grids, strict=True)
+            ]
+            winner = int(np.argmin([own.errors.min() for own in searches]))
+            problem, paths, found = folds.whole, objectives[winner], searches[winner]
             penalties, (best,) = found.candidates, found.best
-        levels, coefs = problem.unscale(self.path(problem, penalties, training.rough))
-        line = Line(problem.centre, float(levels[best]), coefs[best].copy())
+        purpose: Purpose = "search" if training.rough else "model"
+        alone = by_columns(problem.rows) and len(penalties) > 1
+        lines = paths.solve(problem, penalties[[best]] if alone else penalties, purpose)
+        given = {"penalty_weights": paths.weights, "bounds": paths.bounds}
+        chosen = {"penalty": float(penalties[best]), "l1_ratio": paths.l1}
         return PathFit(
-            curve=Linear(training.prepared.basis, line),
-            settings={"penalty": float(penalties[best])},
-            shrinkage=self.shrinkage(problem, float(penalties[best])),
+            curve=Linear(training.prepared.basis, lines.line(0 if alone else best)),
+            settings={name: chosen[name] for name in self.hyperparameters},
+            options={name: value for name, value in given.items() if value is not None},
+            cautions={} if training.rough else doubts(lines),
+            shrinkage=_shrinkage(problem, paths, chosen["penalty"]),
+            paths=paths,
             penalties=penalties,
-            levels=levels,
-            coefs=coefs,
+            lines=None if alone else lines,
             searched=found,
+            # With a penalty, only unpenalised terms can separate, and they do so at every one.
+            separation=lines.separation if penalties.all() or not penalties[best] else None,
         )
 
     def along(self, training: Training, axes: Axes, **options: Any) -> Callable[[Floats], Floats]:
-        problem = training.problem
-        levels, coefs = problem.unscale(self.path(problem, axes["penalty"], training.rough))
-        return lambda terms: (terms - problem.centre) @ coefs.T + levels
+        others = {name: values for name, values in axes.items() if name != "penalty"}
+        objectives = self.objectives(training, **others, **options)
+        found = [own.solve(training.problem, axes["penalty"], "search") for own in objectives]
+        return lambda terms: np.hstack([lines.at_terms(terms) for lines in found])
 
     def retuned(self, training: Training, settings: Settings) -> Settings:
         """The least held-out squared error or, as ordered rows drift, the strongest that ties."""
-        folds = training.validation(relearn=False)
-        found = self._search(training, folds)
+        (paths,) = self.objectives(
+            training, **{n: v for n, v in settings.items() if n != "penalty"}
+        )
+        folds = paths.validation(training, relearn=False)
+        found = search(paths.grid(folds.whole), partial(paths.held_out, training, folds))
         if not training.ordered:
-            return {"penalty": found.value}
-        errors = folds.by_fold(self.path, found.candidates)
+            return settings | {"penalty": found.value}
+        errors = paths.by_fold(folds, found.candidates)
         sums = np.array([fold.first for fold in errors])
         losses = Losses(np.array([fold.weight for fold in errors]), sums, sums)
         every, counts = np.arange(sums.shape[1]), np.ones(len(sums))
         tied = losses.tied("rmse", every, np.array(found.best), counts)
-        return {"penalty": float(found.candidates[tied].max())}
+        return settings | {"penalty": float(found.candidates[tied].max())}
 
-    def _search(
-        self, training: Training, folds: Validation, given: Any = None, one_se: bool = False
-    ) -> Search:
-        grid = self.penalties_for(folds.whole) if given is None else Grid(given)
-        return search(grid, partial(self.held_out, training, folds), one_standard_error=one_se)
+
+def doubts(lines: Lines) -> dict[type[Warning], Note]:
+    worst = float(lines.violation.max())
+    return {} if worst <= TOLERANCE else {AccuracyWarning: Note(_DOUBT, violation=worst)}
+
+
+def _shrinkage(problem: Problem, paths: Paths, penalty: float) -> float:
+    return max(shrinkage_of(problem, penalty * paths.l2), _SELECTION_SHRINKAGE * (paths.l1 > 0))

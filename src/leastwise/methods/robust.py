@@ -87,7 +87,7 @@ class QuantileMethod(UnpenalisedMethod):
     def summary(self, training: Training, fit: QuantileFits, options: ErrorOptions) -> Summary:
         basis, quantiles = orthonormalise(training), fit.quantiles.ravel()
         several = fit.quantiles.ndim
-        tables, notes, statistics = [], [], {"rank": float(fit.rank)}
+        tables, notes, statistics = [], [], {"rank": float(fit.rank or 0)}
         for k, (q, estimates) in enumerate(zip(quantiles, fit.estimates(training).T, strict=True)):
             found = quantile_covariance(training, basis, fit.line(training, k), options)
             tables.append(

@@ -13,17 +13,24 @@ from leastwise.uncertainty.summary import INTERCEPT, tidy
 _EFFECT_POINTS = 64
 
 
-def term_table(training: Training, estimates: Floats, **columns: Floats) -> pl.DataFrame:
-    """A row for each raw term. Every array begins with the intercept's entry."""
+def term_table(
+    training: Training, estimates: Floats, linked: bool = False, /, **columns: Floats
+) -> pl.DataFrame:
+    """A row for each raw term. Every array begins with the intercept's entry.
+
+    The effects of a `linked` fit are on its link's scale, which has no units.
+    """
     prepared, spread = training.prepared, training.raw_moments[1]
-    effects = estimates * np.r_[np.nan, spread[:-1]] / (spread[-1] or np.nan)
+    effects = estimates * np.r_[np.nan, spread[:-1]] / (1.0 if linked else spread[-1] or np.nan)
     columns = {"std_error": np.full(len(estimates), np.nan), **columns}
     terms = [INTERCEPT, *prepared.basis.names(training.input_names)]
     table = tidy(term=terms, estimate=estimates, **columns, standardized_effect=effects)
     return table if prepared.intercept else table[1:]
 
 
-def effect_table(training: Training, curve: Curve, terms: pl.DataFrame) -> pl.DataFrame:
+def effect_table(
+    training: Training, curve: Curve, terms: pl.DataFrame, linked: bool
+) -> pl.DataFrame:
     """How far each input moves the prediction, in standard deviations of the target.
 
     With a feature map, the input runs over its own values while the others stay at their means;
@@ -47,6 +54,8 @@ def effect_table(training: Training, curve: Curve, terms: pl.DataFrame) -> pl.Da
                 predictions = curve.predict(points)
                 trend = (values - values.mean()) @ (predictions - predictions.mean())
                 effects[j] = np.copysign(predictions.std() * spread[j] / values.std(), trend)
-        effects /= spread[-1] or np.nan
+        effects /= 1.0 if linked else spread[-1] or np.nan
     table = tidy(input=inputs, standardized_effect=effects)
-    return table.sort(pl.col("standardized_effect").abs(), descending=True, maintain_order=True)
+    return table.sort(
+        pl.col("standardized_effect").abs(), descending=True, nulls_last=True, maintain_order=True
+    )

@@ -1,4 +1,4 @@
-"""What least squares and quantile regression share: a rank, and sandwich standard errors."""
+"""What the unpenalised methods share: a rank, and sandwich standard errors."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,13 +15,19 @@ _DEPENDENT = (
     "are unique but their coefficients are not, so those of least norm are given. Drop the "
     "redundant columns, or use Ridge."
 )
+UNFACTORED = (
+    "These sparse columns are too many to factor, so there is no rank and there are no errors."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class UnpenalisedFit(Fit):
-    """A fit with the rank of its design, the intercept included, and its dependent terms."""
+    """A fit with the rank of its design, the intercept included, and its dependent terms.
 
-    rank: int
+    The rank of very many sparse columns is not known.
+    """
+
+    rank: int | None
     dependent: tuple[str, ...]
 
 

@@ -92,6 +92,10 @@ class BatchedTraining(Training):
             self.found.append(Parts(partial(_run, self.table.source, self.steps, labels)))
         return self.found[0]
 
+    @property
+    def rows(self) -> Rows:
+        return self.problem.rows
+
     @cached_property
     def problem(self) -> Problem:
         return self.parts.problem(self.prepared.scaling)
@@ -109,7 +113,7 @@ class BatchedTraining(Training):
             labels = partial(_hashed_groups, 1 << 62 if few or self.table.rows <= most else most)
         return _run(self.table.source, self.steps, labels, function, merge)
 
-    def validation(self, relearn: bool = True) -> Validation:
+    def validation(self, relearn: bool = True, lazy: bool = False) -> Validation:
         """The feature map is always the sample's."""
         parts, chunks = self.parts, self._gathered(lambda label: label // self.cuts)
         splits = self.rule.splits(chunks)

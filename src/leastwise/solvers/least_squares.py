@@ -78,6 +78,11 @@ def exact_residuals(
     return np.concatenate([residuals for residuals, _ in parts]), gradient
 
 
+def exact_gradient(rows: Rows, low: LowParts | None, centre: Floats, solution: Floats) -> Floats:
+    """Σ w r [1, x − centre], from residuals in double-double."""
+    return rows.total(partial(_gradient, low, centre, solution), _add_pairs)[0]
+
+
 def exact_misfit(problem: Problem, solution: Floats) -> float:
     """Σ wᵢ rᵢ², from residuals in double-double."""
     return problem.rows.total(partial(_misfit, problem.centre, solution), add)
@@ -136,8 +141,7 @@ def _refine(problem: Problem, factor: Factor, low: LowParts | None, solution: Fl
     reference, previous = problem.total**0.5, np.inf
     step = np.zeros(solution.shape[1])
     for _ in range(_MAX_STEPS):
-        gradient_of = partial(_gradient, low, problem.centre, solution)
-        gradient = problem.rows.total(gradient_of, _add_pairs)[0]
+        gradient = exact_gradient(problem.rows, low, problem.centre, solution)
         slope = (gradient[kept] - centre_low * gradient[0]) / norms
         half = solve_upper(factor.triangle, slope, transposed=True)
         step[kept] = change = solve_upper(factor.triangle, half) / norms

@@ -1,14 +1,15 @@
 """Ridge regression: min ‖t − Zθ‖² + λ‖θ‖², and its exact leave-one-out residuals."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.problem import Problem
-from leastwise.linalg.rank import CHOLESKY_LIMIT, cholesky, solve_upper
+from leastwise.linalg.rank import CHOLESKY_LIMIT, cholesky, factorise, solve_upper
 from leastwise.linalg.rows import Rows, centre_on
-from leastwise.linalg.spectrum import Spectrum, spectrum_of
+from leastwise.linalg.spectrum import Spectrum, scaled_root, spectrum_of
 
 # Leaving out a row that moves a column's variance by more than this calls for a fit of its own.
 _LARGEST_SHIFT = 0.25
@@ -23,6 +24,34 @@ def ridge_path(problem: Problem, penalties: Floats, slack: float = 1.0) -> Float
     if len(penalties) == 1 and (coef := _by_cholesky(problem, penalties[0])) is not None:
         return coef[None]
     return spectrum_of(problem, slack * penalties.min()).coefs(penalties)
+
+
+def weighted_ridge(problem: Problem, weights: Floats) -> tuple[Problem, Callable[[Floats], Floats]]:
+    """A plain ridge problem for the penalty λ Σ weightsⱼ θⱼ², and the way back from its solutions.
+
+    Columns of weight zero are projected out of the others, and then fit what those leave.
+    """
+    if problem.wide:
+        columns = np.flatnonzero(problem.varying)
+        Z, t = problem.matrix[:, columns], problem.response
+    else:
+        factor = factorise(problem)
+        (columns, Z), t = scaled_root(problem, factor), factor.projected
+    stretch = np.sqrt(weights[columns])
+    free, others = stretch == 0, np.column_stack([Z[:, stretch > 0] / stretch[stretch > 0], t])
+    lengths = np.sqrt(problem.diagonal[columns[free]])
+    shares = np.linalg.lstsq(Z[:, free] / lengths, others, rcond=1e-11)[0] / lengths[:, None]
+    left = others - Z[:, free] @ shares
+    left[:, np.linalg.norm(left, axis=0) <= 1e-13 * np.linalg.norm(others, axis=0)] = 0.0
+    left = np.vstack([left, np.zeros(left.shape[1])])  # It may have had no row.
+
+    def restored(plain: Floats) -> Floats:
+        thetas = np.zeros((len(plain), len(weights)))
+        thetas[:, columns[~free]] = plain / stretch[~free]
+        thetas[:, columns[free]] = shares[:, -1] - plain @ shares[:, :-1].T
+        return thetas
+
+    return Problem(Rows(left[:, :-1], left[:, -1].copy()), False, False), restored
 
 
 def leave_one_out(

@@ -10,11 +10,9 @@ from leastwise.linalg.moments import Moments, complements, merge, moments_of_gro
 from leastwise.linalg.problem import Problem, Scaling
 from leastwise.linalg.rows import Rows
 from leastwise.linalg.threads import parallel_map
+from leastwise.solvers.lines import Lines
 from leastwise.tuning.folds import Folds
 from leastwise.tuning.search import FoldErrors
-
-Path = Callable[[Problem, Floats], Floats]
-"""The scaled coefficients of a problem, one row for each candidate."""
 
 MOST_CELLS_OF_MOMENTS = 1 << 26
 
@@ -27,11 +25,13 @@ class Fold:
     test: Rows
     test_moments: Moments | None = None
 
-    def errors(self, scaled: Floats) -> FoldErrors:
-        """The held-out error of each row of coefficients."""
+    def errors(self, lines: Lines) -> FoldErrors:
+        """The held-out squared error of each line."""
         problem, test = self.problem, self.test
-        contrasts = np.hstack([-scaled * problem.inverse_scale, np.ones((len(scaled), 1))])
-        squares, rough = np.zeros(len(scaled)), np.ones(len(scaled), dtype=bool)
+        if problem.sparse:
+            return self.losses(lines, lambda fitted, y, weights: (y - fitted) ** 2 @ weights)
+        contrasts = np.hstack([-lines.coefs, np.ones((len(lines.coefs), 1))])
+        squares, rough = np.zeros(len(contrasts)), np.ones(len(contrasts), dtype=bool)
         if self.test_moments and len(test) > 2 * test.width:
             scatter = self.test_moments.about(problem.mean)
             squares = np.einsum("ij,ij->i", contrasts @ scatter, contrasts)
@@ -42,6 +42,17 @@ class Fold:
         moments = self.test_moments
         weight = moments.mean.weight if moments else float(test.row_weights().sum())
         return FoldErrors.of(np.array([weight]), squares[None] / weight)
+
+    def losses(self, lines: Lines, total: Callable[[Floats, Floats, Floats], Floats]) -> FoldErrors:
+        """The mean of any loss, given its `total` from each line's values, y and the weights."""
+        test, sums = self.test, np.zeros(len(lines.levels))
+        for block in [test] if self.problem.sparse else test.blocks():
+            fitted = block.along(lines.centre, lines.coefs)
+            fitted += lines.levels[:, None]
+            fitted += block.row_offsets()
+            sums += total(fitted, block.targets(), block.row_weights())
+        weight = float(test.row_weights().sum())
+        return FoldErrors.of(np.array([weight]), sums[None] / weight)
 
 
 @dataclass(frozen=True)
@@ -56,21 +67,20 @@ class Validation:
     fold: Callable[[int], Fold]
     leaves_one_out: bool = False
 
-    def by_fold(self, path: Path, candidates: Floats) -> list[FoldErrors]:
-        def score(number: int) -> FoldErrors:
-            fold = self.fold(number)
-            return fold.errors(path(fold.problem, candidates))
-
-        return parallel_map(score, range(self.count))
-
-    def errors(self, path: Path, candidates: Floats) -> FoldErrors:
-        return FoldErrors.pooled(self.by_fold(path, candidates))
+    def by_fold(self, score: Callable[[Fold], FoldErrors]) -> list[FoldErrors]:
+        return parallel_map(lambda number: score(self.fold(number)), range(self.count))
 
 
-def validate_columns(rows: Rows, folds: Folds, intercept: bool, scaling: Scaling) -> Validation:
-    """Validation of fixed columns. On tall data, one pass of moments serves every fold."""
+def validate_columns(
+    rows: Rows, folds: Folds, intercept: bool, scaling: Scaling, lazy: bool = False
+) -> Validation:
+    """Validation of fixed columns. On tall data, one pass of moments serves every fold.
+
+    `lazy` is for a solver that reads the rows themselves, and needs no moments.
+    """
     if (
         folds.trains is None
+        and not lazy
         and not folds.leaves_one_out
         and rows.width <= len(rows) - max(map(len, folds.tests))
         and len(folds) * rows.width**2 <= MOST_CELLS_OF_MOMENTS
@@ -87,9 +97,9 @@ def validate_columns(rows: Rows, folds: Folds, intercept: bool, scaling: Scaling
         return Validation(whole, len(folds), from_moments)
 
     def from_rows(number: int) -> Fold:
-        problem = Problem(rows.take(folds.train(number)), intercept, scaling)
+        problem = Problem(rows.take(folds.train(number)), intercept, scaling, lazy=lazy)
         return Fold(problem, rows.take(folds.tests[number]))
 
     return Validation(
-        Problem(rows, intercept, scaling), len(folds), from_rows, folds.leaves_one_out
+        Problem(rows, intercept, scaling, lazy=lazy), len(folds), from_rows, folds.leaves_one_out
     )

@@ -12,10 +12,12 @@ import numpy as np
 from scipy.special import stdtrit
 
 from leastwise.errors import InputError
+from leastwise.families import Family
 from leastwise.inputs import SMALLEST
 from leastwise.linalg.arrays import Floats, Indices
 from leastwise.tuning.folds import labelled_folds
 from leastwise.uncertainty.noise import Noise, fit_noise
+from leastwise.uncertainty.support import Support
 
 MOST_HELD_OUT = 20_000  # More rows would not move a quantile.
 _MOST_SCORES = 600
@@ -40,6 +42,7 @@ class Calibration(msgspec.Struct, frozen=True):
     Beyond them, the tails are those of a t distribution with `tail_freedom` degrees of freedom.
     `centred` says that the model predicts the middle of the target, and not an outer quantile.
     A log model's errors are `relative` to its prediction, also beyond the predictions seen.
+    Those of a target with a `support` are measured as it says.
     """
 
     noise: Noise
@@ -48,18 +51,27 @@ class Calibration(msgspec.Struct, frozen=True):
     tail_freedom: int
     centred: bool
     relative: bool
+    support: Support | None = None
 
     def interval(self, X: Floats, predictions: Floats, leverage: Floats, level: float) -> Floats:
-        low, high = self._quantile((1 - level) / 2), self._quantile((1 + level) / 2)
+        support, tail = self.support, (1 - level) / 2
+        if support and support.two_valued:
+            return support.outcomes(predictions, level)
+        ends = np.tile([self._quantile(tail), self._quantile(1 - tail)], (len(predictions), 1))
+        if support:  # Nothing falls below zero, so where zeros are common the top takes both tails.
+            ends[from_zero := support.share_of_zeros(predictions) >= tail, 1] = self._quantile(
+                level
+            )
         size = np.sqrt(1 + leverage)
         if self.noise.log_size:
             size *= np.exp(self.noise.log_size.at(X, predictions))
-        offsets = size[:, None] * [low, high]
+        offsets = size[:, None] * ends
         if self.noise.bias:
             # A bias moves the ends, but never past the prediction that they belong to.
             offsets += self.noise.bias.at(X, predictions)[:, None]
             offsets = np.clip(offsets, [-np.inf, 0.0], [0.0, np.inf]) if self.centred else offsets
-        return predictions[:, None] + offsets * _unit(predictions[:, None], self.relative)
+        ends = predictions[:, None] + offsets * _unit(predictions[:, None], self.relative, support)
+        return support.held(ends, predictions, from_zero) if support else ends
 
     def deviation(self, X: Floats, predictions: Floats) -> Floats:
         """The standard deviation of the noise at each row."""
@@ -67,7 +79,7 @@ class Calibration(msgspec.Struct, frozen=True):
         middle = np.average(self.scores, weights=shares)
         spread = np.sqrt(np.average((self.scores - middle) ** 2, weights=shares))
         sizes = self.noise.log_size.at(X, predictions) if self.noise.log_size else np.zeros(len(X))
-        return spread * np.exp(sizes) * _unit(predictions, self.relative)
+        return spread * np.exp(sizes) * _unit(predictions, self.relative, self.support)
 
     def _quantile(self, share: float) -> float:
         seen = float(np.clip(share, self.shares[0], self.shares[-1]))
@@ -79,7 +91,10 @@ class Calibration(msgspec.Struct, frozen=True):
 
 
 def calibrate(
-    folds: Sequence[HeldOut], relative: bool = False, drifts: bool = False
+    folds: Sequence[HeldOut],
+    relative: bool = False,
+    drifts: bool = False,
+    family: Family | None = None,
 ) -> Calibration:
     """Where the leverage allows for a series that `drifts`, each fold has one error to show."""
     if sum(len(fold.weights) for fold in folds) < 2:
@@ -88,7 +103,8 @@ def calibrate(
         np.concatenate([getattr(fold, field.name) for fold in folds])
         for field in fields(HeldOut)[:-1]
     )
-    residuals = residuals / _unit(predictions, relative)
+    support = Support.of(family, predictions + residuals, predictions, weights) if family else None
+    residuals = residuals / _unit(predictions, relative, support)
     labels = np.repeat(np.arange(len(folds)) % 10, [len(fold.weights) for fold in folds])
     if len(folds) == 1:
         labels = np.arange(len(labels)) * 5 // len(labels)
@@ -120,12 +136,14 @@ def calibrate(
         kept = shares[0] + (shares[-1] - shares[0]) * spacing
         shares, scores = kept, np.interp(kept, shares, scores)
     return Calibration(
-        noise, shares, scores, min(len(weights) - 1, _TAIL_FREEDOM), centred, relative
+        noise, shares, scores, min(len(weights) - 1, _TAIL_FREEDOM), centred, relative, support
     )
 
 
-def _unit(predictions: Floats, relative: bool) -> Floats | float:
-    return np.maximum(predictions, SMALLEST) if relative else 1.0
+def _unit(predictions: Floats, relative: bool, support: Support | None) -> Floats | float:
+    if relative:
+        return np.maximum(predictions, SMALLEST)
+    return support.unit(predictions) if support else 1.0
 
 
 def _allowance(independent: float, count: int) -> float:

@@ -23,7 +23,7 @@ from leastwise.uncertainty.covariance import (
 from leastwise.uncertainty.dependent import dependent_scores, score_sums
 
 # A row with less slack than this is fitted exactly whatever its target.
-_SMALLEST_SLACK = 1e-10
+SMALLEST_SLACK = 1e-10
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class _Influence:
         *_, weighted, leverage = self.columns
         if len(leverage) <= self.most:
             return self
-        cook = weighted**2 * leverage / np.maximum(1 - leverage, _SMALLEST_SLACK) ** 2
+        cook = weighted**2 * leverage / np.maximum(1 - leverage, SMALLEST_SLACK) ** 2
         return _Influence(self.columns[:, np.sort(np.argsort(-cook)[: self.most])], self.most)
 
     def __add__(self, other: "_Influence") -> "_Influence":
@@ -98,7 +98,7 @@ class Inference:
 
     def influence(self) -> dict[str, Any]:
         numbers, residuals, weighted, leverage = self.sums["influence"].columns
-        slack = np.where(1 - leverage < _SMALLEST_SLACK, np.nan, 1 - leverage)
+        slack = np.where(1 - leverage < SMALLEST_SLACK, np.nan, 1 - leverage)
         with np.errstate(divide="ignore", invalid="ignore"):
             scaled = weighted / np.sqrt(self.variance * slack)
             cook = scaled**2 * leverage / (slack * self.rank)
@@ -153,8 +153,8 @@ def _sums(
     if options.units:
         sums["scores"] = score_sums(batch, q, roots * residuals)
     elif options.errors == "robust":
-        exact = 1 - leverage < _SMALLEST_SLACK
+        exact = 1 - leverage < SMALLEST_SLACK
         sums["exact"] = q[exact].T @ q[exact]
-        q *= np.where(exact, 0.0, weighted / np.maximum(1 - leverage, _SMALLEST_SLACK))[:, None]
+        q *= np.where(exact, 0.0, weighted / np.maximum(1 - leverage, SMALLEST_SLACK))[:, None]
         sums["meat"] = q.T @ q
     return sums

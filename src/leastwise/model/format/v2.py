@@ -35,8 +35,16 @@ PREDICTOR = record(
     other_effects=RANDOM_EFFECTS,
     target_range=tuple[float, float] | None,
 )
+FAMILY = record(name=str, power=float)
+SUPPORT = record(family=FAMILY, two_valued=bool, at=Array, zeros=Array, least=float)
 CALIBRATION = record(
-    noise=v1.NOISE, shares=Array, scores=Array, tail_freedom=int, centred=bool, relative=bool
+    noise=v1.NOISE,
+    shares=Array,
+    scores=Array,
+    tail_freedom=int,
+    centred=bool,
+    relative=bool,
+    support=SUPPORT | None,
 )
 CALIBRATED = record(
     v1.CHOICE,
@@ -80,7 +88,7 @@ def upgrade(model: Plain) -> Plain:
         limits = low - 0.05 * (high - low), high + 0.05 * (high - low)
     floor = 0.01 * guard["least"] if guard["least"] >= 0 else None
     calibration["tail_freedom"] = min(calibration.pop("rows") - 1, 4)
-    calibration["relative"] = False
+    calibration |= {"relative": False, "support": None}
     encoder = old["encoder"] | {"margin": 0.1}
     encoder["cycles"] = [cycle | {"reference": False} for cycle in encoder["cycles"]]
     encoder["categories"] = [

@@ -9,8 +9,8 @@ columns that are dependent to about 1e-7 but not exactly, their coefficients are
 rounding them breaches the conditions by about 1e-8·λ_max. `violation` then says so.
 """
 
-from leastwise.solvers.lasso.optimality import TOLERANCE, LassoPath
+from leastwise.solvers.lasso.optimality import LassoPath
 from leastwise.solvers.lasso.tall import gram_path
 from leastwise.solvers.lasso.wide import wide_path
 
-__all__ = ["TOLERANCE", "LassoPath", "gram_path", "wide_path"]
+__all__ = ["LassoPath", "gram_path", "wide_path"]

@@ -1,8 +1,4 @@
-"""A LASSO path, the check of its optimality conditions, and the repair when the check fails.
-
-With μ = λ/2 and the correlations c = Zᵀ(t − Zθ), θ is optimal exactly when cⱼ = μ·sign(θⱼ)
-wherever θⱼ ≠ 0, and |cⱼ| ≤ μ elsewhere.
-"""
+"""A path, with the check of its optimality conditions, and a second try where that fails."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from leastwise.linalg.arrays import EPS, Floats
+from leastwise.solvers.penalty import TOLERANCE
 
-TOLERANCE = 1e-9
 _DAMPINGS = (8 * EPS, 64 * EPS, 1024 * EPS)
+_HIGHEST_LEVEL = 1e300  # Infinity times a weight of zero would be NaN.
 
 
 @dataclass(frozen=True)
@@ -23,14 +20,6 @@ class LassoPath:
     violation: Floats
 
 
-def breaches(correlations: Floats, coefs: Floats, levels: Floats) -> Floats:
-    """How far each cⱼ is from its condition, one row per level μ; negative if it has room."""
-    mu = levels[:, None]
-    return np.where(
-        coefs == 0, np.abs(correlations) - mu, np.abs(correlations - np.copysign(mu, coefs))
-    )
-
-
 def checked_path(solve: Callable[[Floats, float], LassoPath], penalties: Floats) -> LassoPath:
     """Run `solve(levels, damping)`, and again from the start for the rows that fail the check.
 
@@ -38,7 +27,7 @@ def checked_path(solve: Callable[[Floats, float], LassoPath], penalties: Floats)
     Gram matrix may then be indefinite, so the retries scale its diagonal by 1 + damping. All are
     judged on the undamped problem, and each row keeps its best.
     """
-    levels = np.asarray(penalties, dtype=np.float64) / 2
+    levels = np.minimum(np.asarray(penalties, dtype=np.float64) / 2, _HIGHEST_LEVEL)
     path = solve(levels, 0.0)
     for damping in _DAMPINGS:
         failed = np.flatnonzero(path.violation > TOLERANCE)

@@ -11,9 +11,10 @@ import numpy as np
 
 from leastwise.linalg.arrays import EPS, Floats, Indices
 from leastwise.solvers.lasso.active_set import ActiveSet
-from leastwise.solvers.lasso.optimality import LassoPath, breaches, checked_path
+from leastwise.solvers.lasso.optimality import LassoPath, checked_path
 from leastwise.solvers.lasso.screening import Forecast, largest
 from leastwise.solvers.lasso.working_set import WorkingSet
+from leastwise.solvers.penalty import Penalty
 
 # A batch may add this many columns to the working set, or as many as are active.
 _INTAKE = 160
@@ -52,12 +53,13 @@ def _solve(Z: Floats, t: Floats, levels: Floats, damping: float) -> LassoPath:
         batch = levels[done : done + requested] if requested else np.array([end])
         working.extend(np.union1d(missed, forecast.entrants(working.columns, intake, batch[-1])))
         columns = working.columns
+        lasso = Penalty.of(len(columns), 1.0, 0.0)
 
         trial = active.copy()
-        theta, _ = trial.follow(working.gram, b[columns], batch)
+        theta, _ = trial.follow(working.gram, b[columns], batch, lasso)
         used = np.flatnonzero(theta.any(axis=0))
         c = (t - theta[:, used] @ working.rows[used]) @ Z
-        inside = breaches(c[:, columns], theta, batch)
+        inside = lasso.breaches(c[:, columns], theta, batch)
         outside = np.abs(c)
         outside -= batch[:, None]
         outside[:, columns] = 0.0
@@ -80,7 +82,7 @@ def _solve(Z: Floats, t: Floats, levels: Floats, damping: float) -> LassoPath:
         if passed == len(batch):
             active = trial
         else:
-            active.follow(working.gram, b[columns], batch[passed - 1 : passed])
+            active.follow(working.gram, b[columns], batch[passed - 1 : passed], lasso)
         forecast = forecast.moved(active.level, c[passed - 1], 2 * rounding[passed - 1] * norms)
     return LassoPath(coefs, violation)
 
