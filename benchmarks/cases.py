@@ -103,7 +103,7 @@ FAMILIES = [
     ),
     Case("huber", 200_000, 30, _HUBER, 5),
     *(
-        Case("tuned lasso", 20_000, 50_000, _LASSO, form=form, options={"depth": 0.05})
+        Case("tuned lasso", 20_000, 50_000, ("glmnet",), form=form, options={"depth": 0.05})
         for form in ("sparse", "sparse with strong effects")
     ),
 ]
@@ -124,7 +124,7 @@ FAMILY_SHAPES = [
         "tuned logistic lasso",
         10_000,
         20_000,
-        _LOGISTIC_LASSO,
+        ("glmnet",),
         1,
         "sparse with strong effects",
         options={"depth": 0.05},

@@ -32,17 +32,17 @@ if (package == "glmnet") {
   logistic <- grepl("logistic", task)
   # glmnet measures the squares of its elastic net against the target's standard deviation.
   l1 <- if (grepl("elastic", task)) 0.5 else 1
-  times <- l1 + 2 * (1 - l1) * sqrt(mean((y - mean(y))^2))
-  lambda <- load_array("penalties") * times / (2 * length(y))
+  factor <- l1 + 2 * (1 - l1) * sqrt(mean((y - mean(y))^2))
+  lambda <- load_array("penalties") * factor / (2 * length(y))
   # The folds run on both cores where doMC is installed.
   parallel <- length(X) > 1e5 && requireNamespace("doMC", quietly = TRUE)
   if (parallel) doMC::registerDoMC(2)
   run <- function() {
-    found <- glmnet::cv.glmnet(X, y, weights = weights, lambda = lambda, alpha = l1 / times,
+    found <- glmnet::cv.glmnet(X, y, weights = weights, lambda = lambda, alpha = l1 / factor,
                                nfolds = if (logistic || sparse) 5 else 10,
                                family = if (logistic) "binomial" else "gaussian",
                                standardize = FALSE, parallel = parallel)
-    c(2 * length(y) * found$lambda.min / times, as.numeric(coef(found, s = "lambda.min")))
+    c(2 * length(y) * found$lambda.min / factor, as.numeric(coef(found, s = "lambda.min")))
   }
 } else if (package == "MASS") {
   X <- cbind(1, X)

@@ -134,10 +134,10 @@ def glum(task, X, y):
 
 
 def rustystats(task, X, y):
-    """Its solver on arrays, without the frame and the covariance of its public interface."""
-    from rustystats._rustystats import fit_glm_py
+    import rustystats as rs
 
-    found = fit_glm_py(y, np.c_[np.ones(len(y)), X], _FAMILIES[task], skip_covariance=True).params
+    terms = {name: {"type": "linear"} for name in X.columns}
+    found = rs.glm_dict("y", terms, X.with_columns(y=y), family=_FAMILIES[task]).fit().params
     return {"intercept": found[0], "coef": found[1:], "penalty": None}
 
 
@@ -216,7 +216,7 @@ def in_form(X, form, contender):
         import pandas as pd
 
         return pd.DataFrame(X, columns=names)
-    if form == "Polars":
+    if form == "Polars" or contender == "rustystats":
         import polars as pl
 
         return pl.DataFrame(X, names, orient="row")

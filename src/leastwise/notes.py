@@ -34,7 +34,7 @@ class Note:
 
     The kind is its sentence as a format string. Besides Python's own, the formats are
     `{x:quoted}` and `{x:listed}` (for a tuple, with the most items to show), `{x:number 3}`,
-    `{x:count row}` and `{x:if some text}`.
+    `{x:count row}`, `{x:a}` and `{x:if some text}`.
     """
 
     def __init__(self, kind: str, column: str | None = None, /, **values: Any) -> None:
@@ -82,6 +82,8 @@ class _Wording(Formatter):
             return listing([str(item) for item in value], int(detail or 8))
         if style == "number":
             return number(value, int(detail or 4))
+        if style == "a":  # Initials such as RMSE and MAE begin with a vowel's sound.
+            return f"{'an' if value.isupper() else 'a'} {value}"
         if style == "count":
             return counted(value, detail)
         return detail * bool(value) if style == "if" else format(value, format_spec)

@@ -73,3 +73,12 @@ def test_sandwich_intervals_cover_under_heavy_uneven_noise(rows):
 def test_a_bad_threshold_is_refused():
     with pytest.raises(lw.InputError, match="threshold=0"):
         lw.HuberRegression(0).fit(*linear_data())
+
+
+def test_a_level_that_a_sample_would_miss_is_fitted():
+    X, y = linear_data(20_000)
+    X[:, 2], X[:, 3] = np.arange(20_000) < 2, np.arange(20_000) % 5000 == 7
+    y[:2] += 100
+    model = lw.HuberRegression().fit(X, y)
+    psi = (y - model.predict(X)).clip(-1.345 * model.scale_, 1.345 * model.scale_)
+    assert_allclose(psi @ with_ones(X), 0, atol=1e-6)

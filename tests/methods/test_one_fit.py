@@ -16,7 +16,8 @@ from leastwise.io.limits import SAMPLE_ROWS
 from leastwise.methods import METHODS, gaussian_process, local, method_named
 from tests.support import linear_data
 
-FIXED = {"penalty": 0.5, "bandwidth": 1.5, "prior_variance": 2.0}
+METHODS = [name for name in METHODS if name != "glm"]  # It needs a target with a family.
+FIXED = {"l1_ratio": 0.5, "penalty": 0.5, "bandwidth": 1.5, "prior_variance": 2.0}
 QUICK = {"features": "linear", "log_target": False, "validation": "shuffled", "folds": 2}
 
 

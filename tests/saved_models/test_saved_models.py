@@ -13,7 +13,7 @@ from leastwise.maps import MAPS
 from leastwise.methods import METHODS
 from leastwise.model import extrapolation, target
 from leastwise.model.format.file import FORMAT_VERSION
-from leastwise.uncertainty import conformal
+from leastwise.uncertainty import conformal, support
 
 HERE = Path(__file__).parent
 FILES = sorted(HERE.glob("version-*/*.json"))
@@ -40,7 +40,7 @@ def test_a_model_predicts_as_it_did_and_again_once_saved_anew(file, tmp_path):
 
 @each_file
 def test_no_default_of_ours_changes_a_saved_model(file, monkeypatch):
-    for module in encoding, extrapolation, target, conformal:
+    for module in encoding, extrapolation, target, conformal, support:
         for name, value in vars(module).items():
             if name.isupper() and name[0] == "_" and type(value) in (int, float):
                 monkeypatch.setattr(module, name, 3 * value)

@@ -17,6 +17,9 @@ MODELS = {
     "bayesian": {"features": "radial", "time": "day"},
     "local": {"features": "logs", "weights": "weight"},
     "gaussian-process": {"features": "logs", "group": "shop"},
+    "glm": {"features": "logs", "offset": "log(weight)"},
+    "elastic-net": {"features": "squares", "offset": "log(weight)"},
+    "huber": {"features": "linear", "log_target": False},
     "ridge cross": {"features": "cross", "log_target": True},
     "least-squares linear": {"features": "linear", "log_target": False},
 }
@@ -78,6 +81,8 @@ def main():
         models[f"ridge {name}"] = lw.compare(
             table, "sales", methods="ridge", features="linear"
         ).best
+    high = untidy(sales(300, 2))["levels"].with_columns(pl.col("sales") > 30)
+    models["glm logit"] = lw.compare(high, "sales", methods="glm", features="logs").best
     models["blend"] = lw.compare(
         untidy(sales(300, 2))["levels"].with_columns(pl.col("sales").abs() + 20),
         "sales",

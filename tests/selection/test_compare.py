@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import leastwise as lw
-from leastwise.methods import METHODS
+from leastwise.methods import METHODS, ON_REQUEST
 from tests.support import ROOT, linear_data
 
 QUICK = {"methods": "ridge", "features": "linear"}
@@ -29,7 +29,7 @@ def curved(n, random, signal=1):
 def test_all_methods_are_ranked_beside_the_mean(name, target):
     result = lw.compare(ROOT / f"examples/{name}.csv", target=target, folds=4)
     ranking = result.ranking
-    assert set(ranking["method"][:-1]) == {*METHODS, "blend"}
+    assert set(ranking["method"][:-1]) == {*set(METHODS) - {*ON_REQUEST}, "blend"}
     assert ranking["method"][-1] == "mean"
     assert ranking["method"][0] == result.best.method
     assert ranking["rmse"][1:].is_sorted()
@@ -222,7 +222,7 @@ def test_held_out_error_on_the_reference_tables(reference_data):
         held = pl.Series(np.arange(len(frame)) % 5 == 4)
         train, test = (frame.filter(rows).drop_nulls(target) for rows in (~held, held))
         result = lw.compare(train, target, test=test, folds=3 if name == "ames" else None)
-        assert set(result.ranking["method"]) == {*METHODS, "blend", "mean"}
+        assert set(result.ranking["method"]) == {*set(METHODS) - {*ON_REQUEST}, "blend", "mean"}
         low, high = frame[target].min(), frame[target].max()
         ends = result.best.predict(test).select("lower", "upper").to_numpy()
         assert low - (high - low) < ends.min() < ends.max() < high + (high - low)

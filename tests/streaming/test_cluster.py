@@ -97,6 +97,19 @@ def test_centres_and_cells_give_the_same_on_a_cluster(client, tmp_path, monkeypa
         )
 
 
+@pytest.mark.parametrize("method", ["glm", "huber", "elastic-net"])
+def test_fits_that_take_several_passes_give_the_same_on_a_cluster(client, tmp_path, method):
+    X = np.random.default_rng(0).uniform(-1, 1, (36_000, 2))
+    y = np.random.default_rng(1).poisson(np.exp(1 + X[:, 0]))
+    table = pl.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": y})
+    folder, options = write_parts(table, tmp_path / "parts", "parquet"), {"features": "linear"}
+    here, there = (
+        lw.compare(folder, "y", methods=method, folds=2, scheduler=s, **options)
+        for s in (None, client)
+    )
+    assert_frame_equal(here.best.predict(table[:99]), there.best.predict(table[:99]), rel_tol=1e-8)
+
+
 def killing(client, wanted):
     """A progress callback that kills one worker once that stage is under way, and its victims."""
     client.wait_for_workers(2, timeout=30)

@@ -25,11 +25,21 @@ _SEARCH = {
     "log_target": flags.flag(
         bool, None, "Always, or never, model the target's log.", "--log-target/--no-log-target"
     ),
+    "family": flags.flag(
+        str,
+        "NAME",
+        "gaussian, poisson, binomial, gamma or tweedie.  [default: as the target looks]",
+    ),
+    "power": flags.flag(float, "X", "The power of --family tweedie, from 1 to 2.  [default: 1.5]"),
+    "offset": flags.flag(str, "TERM", 'A known part of the prediction, such as "log(exposure)".'),
     "penalty": flags.flag(float, "X", "Fix the penalty of each method that has one."),
+    "l1_ratio": flags.flag(
+        float, "SHARE", "Fix the LASSO's share in the penalty of elastic-net and glm."
+    ),
     "bandwidth": flags.flag(float, "X", "Fix the local bandwidth, in standard deviations."),
     "prior_variance": flags.flag(float, "X", "Fix the Bayesian prior variance."),
     "noise_variance": flags.flag(float, "X", "Fix the Bayesian noise variance."),
-    "metric": flags.flag(str, "rmse|mae", "What the choice minimises.  [default: rmse]"),
+    "metric": flags.flag(str, "rmse|mae|deviance", "What the choice minimises.  [default: rmse]"),
     "prefer": flags.flag(
         str,
         "accurate|simple",

@@ -135,7 +135,7 @@ def usable_batch(
 ) -> tuple[Labelled, int, int, Table]:
     """As `usable_rows`, with places counted over the whole table, and then the typed batch."""
     typed = type_columns(cells, plan)
-    if names := [name for name in plan.inputs if name in typed.problems]:
+    if names := [name for name in plan.needed if name in typed.problems]:
         raise unreadable([typed.problems[name] for name in names], names)
     data, unlabelled, idle = usable_rows(typed, plan, whole=False)
     return replace(data, places=data.places + first).without(aside), unlabelled, idle, typed

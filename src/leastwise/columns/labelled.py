@@ -74,6 +74,17 @@ class Labelled:
     def row_weights(self) -> Floats:
         return np.ones(len(self)) if self.weights is None else self.weights
 
+    def offsets(self) -> Floats | None:
+        return self.plan.offset.at(self.frame) if self.plan.offset else None
+
+    def net(self) -> "Labelled":
+        """With each target as it would be at an offset of 0, and the weight that it then has."""
+        if not (offset := self.plan.offset):
+            return self
+        offsets = offset.at(self.frame)
+        weights = self.row_weights() * offset.precisions(offsets)
+        return replace(self, y=offset.removed(self.y, offsets), weights=weights)
+
     def fingerprints(self) -> Indices:
         """A number for each row's group that is the same in every batch."""
         return self.keyed_by(self.plan.grouping)
@@ -130,6 +141,13 @@ def usable_rows(table: Table, plan: ColumnPlan, whole: bool = True) -> tuple[Lab
     for name, flag in ((given, "--time"), (plan.group, "--group"), (plan.weights, "--weights")):
         if name is not None and name in frame.columns:
             refuse(name, column_of(frame, name).is_null(), f"needed by {flag}, but is missing")
+    if offset := plan.offset:
+        usable = pl.Series(np.isfinite(offset.given(frame)))
+        refuse(
+            offset.column,
+            ~usable,
+            f"needed by --offset, but is missing{' or not positive' * offset.logged}",
+        )
     weighted = plan.weights if plan.weights in frame.columns else None
     if weighted is not None:
         refuse(weighted, column_of(frame, weighted) < 0, "a negative weight")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import polars as pl
+from msgspec.structs import replace as amend
 
 from leastwise.columns.guessing import Decision, guess_roles, named_as_labels
 from leastwise.columns.shapes import lost_numbers
@@ -11,6 +12,7 @@ from leastwise.errors import InputError
 from leastwise.io.cells import ColumnParser
 from leastwise.io.limits import MAX_LEVELS
 from leastwise.io.names import find_name
+from leastwise.io.offsets import Offset
 from leastwise.io.plan import Column, ColumnPlan, Role, Spelling
 from leastwise.io.table import Table, column_of, is_opaque, refusal
 from leastwise.notes import Note
@@ -31,6 +33,7 @@ class ColumnOverrides:
     time: str | None = None
     group: str | None = None
     weights: str | None = None
+    offset: str | None = None
 
 
 _NO_OVERRIDES = ColumnOverrides()
@@ -42,6 +45,7 @@ _ROLE_OF: dict[str, Role] = {
     "identifiers": "identifier",
     "group": "group",
     "weights": "weight",
+    "offset": "offset",
     "target": "target",
 }
 
@@ -79,6 +83,10 @@ def plan_columns(
         raise unreadable([*own, *problems.values()], list(problems))
     reading = table.options.missing, table.transposed, table.encoding
     plan = ColumnPlan(target, tuple(columns), time, *reading)
+    for name in plan.names("offset"):
+        plan = amend(
+            plan, offset=Offset(name, Offset.parse(str(overrides.offset), frame.columns).logged)
+        )
     if target is not None and not plan.inputs:
         unused = "; ".join(f"{quote(c.name)}: {c.reason}" for c in columns[:8] if c.name != target)
         raise InputError(
@@ -99,6 +107,7 @@ def given_roles(
 
     flags: dict[str, str] = {}
     given = {field.name: getattr(overrides, field.name) for field in fields(overrides)}
+    given["offset"] = overrides.offset and Offset.parse(overrides.offset, frame.columns).column
     time = None if overrides.time is None else find(given["time"], "time")
     for flag, names in ({"target": target} | given | {"time": None}).items():
         for name in [names] if isinstance(names, str) else names or ():

@@ -5,10 +5,11 @@ of two neighbours is at most exponential with mean γ, and Hill's estimator give
 the heavier a tail is, the wider a gap must be before the values beyond it are doubted.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
+from msgspec.structs import replace as amend
 
 from leastwise.columns.encoding import Encoder
 from leastwise.columns.labelled import Labelled
@@ -63,6 +64,11 @@ class Tail:
 
 def find_wild(data: Labelled) -> dict[str, Indices]:
     """For each column that has any, the rows whose value in it is wild."""
+    # An exposure explains a large target as an input would.
+    columns_as_inputs = (
+        amend(c, role="number") if c.role == "offset" else c for c in data.plan.columns
+    )
+    data = replace(data, plan=amend(data.plan, columns=tuple(columns_as_inputs)))
     target = str(data.plan.target)
     names = [name for name in data.plan.names("number", "target") if name != data.plan.time]
     columns = {name: values_of(data.frame, name, False) for name in names}

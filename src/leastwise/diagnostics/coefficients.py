@@ -26,7 +26,9 @@ def coefficients(outcome: Outcome) -> pl.DataFrame | None:
             table = winner.summary().table
         else:
             table = winner.specification.method.coefficients(winner.training, winner.fit)
-        per_sd = pl.col("standardized_effect") * winner.training.raw_moments[1][-1]
+        per_sd = pl.col("standardized_effect") * (
+            1.0 if winner.fit.family else winner.training.raw_moments[1][-1]
+        )
     table = table.select(
         "term", "estimate", per_sd.alias("per_sd"), *["lower", "upper"] * intervals
     )

@@ -1,6 +1,6 @@
 """A readable model as an equation, and what it costs beside the chosen one."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -8,7 +8,9 @@ import polars as pl
 
 from leastwise.diagnostics.shared import refitting
 from leastwise.features.curves import SplineBasis
+from leastwise.io.offsets import Offset
 from leastwise.methods.curve import Linear
+from leastwise.methods.penalised import PathFit
 from leastwise.model.target import TargetScale
 from leastwise.selection.outcome import Outcome
 from leastwise.selection.winner import Winner
@@ -20,14 +22,14 @@ _CURVE_POINTS, _DIGITS = 80, 6
 
 @dataclass(frozen=True)
 class Equation:
-    """The `left` side is the `constant`, plus the `terms`, the strongest first, plus the `effects`.
+    """The `left` side is the `constant`, plus the `terms`, the strongest first, plus some `others`.
 
     A term with a coefficient of None is one of the `curves`, each of which has an `x` and a `y`.
     Terms that cancel need more `digits`.
     """
 
     left: str
-    effects: list[str]
+    others: list[str]
     bounds: str
     constant: float
     terms: list[tuple[float | None, str]] = field(default_factory=list)
@@ -47,7 +49,7 @@ class Equation:
                 )
         more = len(self.terms) + 1 - len(found)
         found += [f"+ … ({more:,} more)"] * bool(more)
-        found += [f"+ the effect of {name}" for name in self.effects]
+        found += [f"+ {part}" for part in self.others]
         return found + [f"({self.bounds})"] * bool(self.bounds)
 
 
@@ -62,21 +64,31 @@ def equation_of(winner: Winner, target: str) -> Equation:
     training, curve, scale = winner.training, winner.fit.curve, winner.predictor.target
     assert isinstance(curve, Linear)
     if winner.specification.is_baseline:
-        return Equation(target, [], "", curve.line.level)
+        return Equation(
+            _left_side(target, scale, winner.predictor.offset)[0], [], "", curve.line.level
+        )
     ends = {"at least": scale.floor if scale.firm else None, "at most": scale.cap}
     bounds = " and ".join(
         f"{side} {number(end, _DIGITS)}" for side, end in ends.items() if end is not None
     )
     effects = [part.column for part in winner.predictor.effects.parts]
-    made = partial(
-        Equation, _left_side(target, scale), effects, bounds and f"{target} is held to {bounds}"
+    left, known = _left_side(target, scale, winner.predictor.offset)
+    held = f"{target} is held to {bounds}" * bool(
+        bounds and not scale.link and not winner.predictor.offset
     )
+    made = partial(Equation, left, known + [f"the effect of {name}" for name in effects], held)
     if isinstance(curve.basis, SplineBasis):
         constant, listed, curves = _additive(training, curve, curve.basis)
         size = abs(constant)
     else:
         with refitting():
-            table = winner.specification.method.coefficients(training, winner.fit)
+            # Where an estimate does not exist, the value that predictions use stands for it.
+            fit = (
+                replace(winner.fit, separation=None)
+                if isinstance(winner.fit, PathFit)
+                else winner.fit
+            )
+            table = winner.specification.method.coefficients(training, fit)
         terms, strength = (
             table[1:].filter(pl.col("estimate") != 0),
             pl.col("standardized_effect").abs(),
@@ -91,17 +103,25 @@ def equation_of(winner: Winner, target: str) -> Equation:
             abs(constant),
             np.abs(training.raw_moments[0][:-1] * table["estimate"][1:].to_numpy()).max(),
         )
-    cancelling = size / (training.prepared.rows.targets().std() or np.inf)
+    cancelling = size / (1.0 if scale.link else training.prepared.rows.targets().std() or np.inf)
     return made(constant, listed, curves, min(_DIGITS + int(np.log10(max(cancelling / 10, 1))), 17))
 
 
-def _left_side(target: str, scale: TargetScale) -> str:
-    """What the terms add up to, before the way back to the target's units."""
+def _left_side(target: str, scale: TargetScale, offset: Offset | None) -> tuple[str, list[str]]:
+    """What the terms add up to before the way back to the target's units, and any offset's term."""
+    if scale.link:
+        return f"{'logit' if scale.link.is_binomial else 'log'}({target})", [str(offset)] * bool(
+            offset
+        )
+    if offset:
+        target = (
+            f"({target} / {offset.exposure})" if offset.multiplies else f"({target} - {offset})"
+        )
     if scale.shift:
         target = f"({target} {'-' if scale.shift > 0 else '+'} {number(abs(scale.shift), _DIGITS)})"
     if scale.factor != 1:
         target = f"{target} / {number(scale.factor, _DIGITS)}"
-    return f"log({target})" if scale.log_limits else target
+    return f"log({target})" if scale.is_log else target, []
 
 
 def _additive(

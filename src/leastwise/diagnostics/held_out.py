@@ -6,8 +6,9 @@ from itertools import cycle
 import numpy as np
 import polars as pl
 from msgspec.structs import replace
+from scipy.special import bdtrik
 
-from leastwise.diagnostics.shared import equal_parts, positions_of
+from leastwise.diagnostics.shared import equal_parts, means_by, positions_of
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.threads import parallel_map
 from leastwise.selection.outcome import Outcome
@@ -16,6 +17,7 @@ from leastwise.tuning.losses import Losses
 
 _CALIBRATIONS = 3
 _FEWEST_TO_CALIBRATE = 10
+_CHANCES, _ROWS_PER_CHANCE = 10, 30
 _PARTS, _ROWS_PER_PART = 5, 20
 
 
@@ -61,6 +63,26 @@ def coverage(outcome: Outcome, rows: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([_coverage(outcome, piece) for piece in (rows, *pieces)])
 
 
+def reliability(outcome: Outcome, rows: pl.DataFrame) -> pl.DataFrame:
+    """For a 0/1 outcome, the `observed` share in parts by `predicted` chance.
+
+    Were those chances right, 95% of such shares would lie from `lower` to `upper`.
+    """
+    predicted, actual, weights = (
+        rows[name].to_numpy() for name in ("predicted", "actual", "weight")
+    )
+    parts = equal_parts(predicted, int(np.clip(len(rows) // _ROWS_PER_CHANCE, 2, _CHANCES)))
+    chances, observed = (means_by(parts, values, weights) for values in (predicted, actual))
+    counts = np.rint(np.bincount(parts, weights) ** 2 / np.bincount(parts, weights**2))
+    lower, upper = (
+        np.ceil(bdtrik(share, counts, chances.clip(1e-9, 1 - 1e-9))).clip(0, counts) / counts
+        for share in (0.025, 0.975)
+    )
+    return pl.DataFrame(
+        {"predicted": chances, "observed": observed, "lower": lower, "upper": upper}
+    )
+
+
 def worst_rows(rows: pl.DataFrame, count: int) -> pl.DataFrame:
     """The `held_out_rows` with the largest errors, the largest first."""
     return rows.sort(pl.col("residual").abs(), descending=True, maintain_order=True).head(count)
@@ -98,7 +120,9 @@ def _intervals(outcome: Outcome) -> Floats:
             [fold for k, fold in enumerate(folds) if k % _CALIBRATIONS != part]
             for part in range(min(_CALIBRATIONS, len(folds)))
         ]
-        found = parallel_map(partial(calibrated, outcome.best.predictor), others)
+        found = parallel_map(
+            partial(calibrated, outcome.best.predictor, outcome.sample.plan.family), others
+        )
         models = [replace(outcome.best, calibration=c) for c in found]
     level = outcome.options.level
     each = zip(cycle(models), folds, strict=False)

@@ -37,4 +37,9 @@ def map_scores(outcome: Outcome) -> pl.DataFrame:
         for k, spec in enumerate(found.specifications)
         if spec.map.name in MAPS
     ]
-    return pl.DataFrame(rows, ["method", "features", "log_target", "score", "chosen"], orient="row")
+    table = pl.DataFrame(
+        rows, ["method", "features", "log_target", "score", "chosen"], orient="row"
+    )
+    # Of a method's variants, the chosen one stands for it, or else the best.
+    standing = pl.struct(~pl.col("chosen"), "score").rank("ordinal").over(table.columns[:3])
+    return table.filter(standing == 1)

@@ -14,8 +14,8 @@ from leastwise.io.column_types import as_text
 from leastwise.io.table import column_of
 from leastwise.linalg.arrays import Floats, Indices
 from leastwise.linalg.threads import serial_blas
+from leastwise.selection.cross_validation import losses_of
 from leastwise.selection.outcome import Outcome
-from leastwise.tuning.losses import Losses
 
 _MOST_TERMS_FOR_ALL_FOLDS = 1000
 _MOST_FOLDS = 10
@@ -47,8 +47,7 @@ def scores_and_changes(
     validation treats as one unit count as one here too.
     """
     metric, unit = outcome.options.metric, outcome.selection.scores.unit
-    weights = outcome.sample.row_weights()[positions]
-    losses = Losses.of(errors / unit, outcome.scheme.units[positions], weights)
+    losses = losses_of(errors / unit, unit, outcome.sample, outcome.scheme.units, positions, metric)
     scores = losses.scores(metric)
     shares = losses.sums(metric) / (losses.weights.sum() * (2 * scores if metric == "rmse" else 1))
     changes = losses.noise(shares - shares[:, :1], np.ones(len(shares)))

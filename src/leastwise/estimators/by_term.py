@@ -16,6 +16,8 @@ Names = Callable[[], Sequence[str]]
 
 def read_penalty_weights(given: Any, count: int, names: Names) -> Floats | None:
     """None where every weight is 1."""
+    if given is None:
+        return None
     weights = _by_term("penalty_weights", given, 1.0, count, names)
     if not (usable := weights >= 0).all():
         j = int(usable.argmin())

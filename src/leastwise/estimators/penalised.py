@@ -1,10 +1,10 @@
 """Ridge regression, the LASSO and the elastic net."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 
 from leastwise.errors import InputError
 from leastwise.estimators.base import Regressor
@@ -17,6 +17,7 @@ from leastwise.estimators.by_term import (
 from leastwise.features.custom import CustomDesign
 from leastwise.features.design import Design
 from leastwise.linalg.arrays import Floats
+from leastwise.linalg.sparse import SparseRows
 from leastwise.methods import elastic_net, lasso, ridge
 from leastwise.methods.penalised import PathFit
 from leastwise.solvers.lines import Lines
@@ -44,12 +45,14 @@ class PathRegressor(Regressor):
 
     def _raw_path(self) -> tuple[Floats, Any]:
         def solve(training: Training, fit: PathFit) -> tuple[Floats, Any]:
-            return _in_raw_terms(
-                training, fit.paths.solve(training.problem, fit.penalties, "model")
-            )
+            return _in_raw_terms(training, fit.all_lines(training))
 
         self._check_fitted()
         return self._path or self._once("path", solve)
+
+    def _worth_keeping(self) -> list[Callable[[], object]]:
+        dense = self._fitted and not isinstance(self._fitted[0].prepared.rows, SparseRows)
+        return super()._worth_keeping() + [self._raw_path] * bool(dense)
 
     def _design(self, X: Any) -> Design:
         design = super()._design(X)
@@ -76,12 +79,15 @@ class PathRegressor(Regressor):
     def _expose(self, training: Training, fit: Any) -> None:
         super()._expose(training, fit)
         found, self.candidates_ = fit.searched, fit.penalties
-        self._path = fit.lines and _in_raw_terms(training, fit.lines)
+        if len(fit.penalties) == 1:
+            self._path: Any = np.array([self.intercept_]), self.coef_[None]
+        else:
+            self._path = fit.lines and _in_raw_terms(training, fit.lines)
         self.cv_error_, self.cv_std_error_ = found and found.errors, found and found.standard_errors
 
 
 def _in_raw_terms(training: Training, lines: Lines) -> tuple[Floats, Any]:
-    if training.design.learn is None and (issparse(lines.coefs) or len(lines.levels) > 1):
+    if training.design.learn is None:
         return lines.levels - lines.coefs @ lines.centre, lines.coefs
     raw = training.prepared.raw_coefficients(lines.centre, np.vstack([lines.levels, lines.coefs.T]))
     return raw[0], raw[1:].T

@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from leastwise.columns.encoding import Encoder
 from leastwise.columns.labelled import in_time_order
 from leastwise.columns.training_table import read_training
+from leastwise.errors import InputError
 from leastwise.io.dataset import load_dataset
 from leastwise.io.passes import Partitioned
 from leastwise.io.plan import ColumnPlan
@@ -71,7 +72,10 @@ def set_up(source: Source, options: Options) -> Setup:
     scheme = dependence.scheme(data, replace(options, folds=options.folds or DEFAULT_FOLDS))
     splits = [(scheme.folds.train(k), test) for k, test in enumerate(scheme.folds.tests)]
     held_out = {"cv": splits, "groups": data.groups(), "metric": options.metric}
-    kinds = {name: resolve_name(method_named(name).estimator) for name in options.members}
+    # An experiment may spoil the target, or shift it, out of any family's range.
+    if not (names := [name for name in options.members if not method_named(name).links]):
+        raise InputError("Experiments do not take glm. Choose other --methods.")
+    kinds = {name: resolve_name(method_named(name).estimator) for name in names}
     estimators = {n: Pipeline([("encode", TableEncoder(plan)), ("fit", kinds[n]())]) for n in kinds}
     notes.append(Note("Held-out error comes from {folds}.", folds=scheme.description))
     return Setup(estimators, data.frame.select(plan.inputs), data.y, data.weights, held_out, notes)

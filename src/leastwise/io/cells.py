@@ -121,7 +121,7 @@ class ColumnParser:
         if is_opaque(values):
             cause = f"its values are of type {values.dtype}. Give it numbers, dates or text."
             return Typed(values, spelling, self._about(name, cause))
-        if column.role in ("number", "target", "weight"):
+        if column.role in ("number", "target", "weight", "offset"):
             return self.numbers(name, spelling)
         if column.role == "date":
             return self.dates(name, spelling)

@@ -10,7 +10,7 @@ from leastwise.errors import InputError
 from leastwise.io.frames import from_records, from_vector
 from leastwise.io.limits import MAX_CELLS, check_width
 from leastwise.io.names import find_name, positional_names
-from leastwise.io.plan import INPUT_ROLES, ColumnPlan
+from leastwise.io.plan import ColumnPlan
 from leastwise.io.sources import Arrays
 from leastwise.io.table import ReadOptions, Table
 from leastwise.notes import Note
@@ -46,7 +46,7 @@ def choose_array(content: Arrays, name: str | None, flag: str) -> np.ndarray:
 def positions(like: ColumnPlan) -> dict[int, list[str]]:
     """What unnamed columns stand for, by their count: all, all but the target, or the inputs."""
     every = [column.name for column in like.columns]
-    choices = [like.names(*INPUT_ROLES), [name for name in every if name != like.target], every]
+    choices = [like.needed, [name for name in every if name != like.target], every]
     return {len(names): names for names in choices}
 
 

@@ -3,11 +3,18 @@
 from typing import Literal
 
 import msgspec
+import numpy as np
 
+from leastwise.families import Family
+from leastwise.io.offsets import Offset
+from leastwise.linalg.arrays import Floats
 from leastwise.notes import Note
 
-Role = Literal["target", "number", "category", "date", "identifier", "ignored", "weight", "group"]
+Role = Literal[
+    "target", "number", "category", "date", "identifier", "ignored", "weight", "group", "offset"
+]
 INPUT_ROLES = ("number", "category", "date")
+_INSIDE = 1e-4
 
 
 class Spelling(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -48,6 +55,9 @@ class ColumnPlan(msgspec.Struct, frozen=True):
     repeated: tuple[str, ...] = ()  # rows that agree in these are copies, or of one subject
     linked: tuple[str, ...] = ()  # rows that agree in these may share an effect
     drifts: bool = False  # the `time` was not given, but the target was found to drift along it
+    family: Family | None = None  # that of a target which is a count, a share or an amount
+    usual_target: float = 0.0  # its mean
+    offset: Offset | None = None
 
     def names(self, *roles: str) -> list[str]:
         return [column.name for column in self.columns if column.role in roles]
@@ -55,6 +65,22 @@ class ColumnPlan(msgspec.Struct, frozen=True):
     @property
     def inputs(self) -> list[str]:
         return self.names(*INPUT_ROLES)
+
+    @property
+    def needed(self) -> list[str]:
+        """The columns that a prediction takes."""
+        return self.names(*INPUT_ROLES, "offset")
+
+    def deviance(self, y: Floats, predictions: Floats) -> Floats:
+        """Each row's; without a family, its squared error.
+
+        A prediction at an end of the range is moved a little inside, or one miss would be infinite.
+        """
+        if not (family := self.family):
+            return (y - predictions) ** 2
+        low = np.minimum(np.where(y > 0, y, np.inf), _INSIDE * self.usual_target)
+        high = 1 - _INSIDE * (1 - self.usual_target) if family.is_binomial else np.inf
+        return family.deviance(y, np.clip(predictions, low, high))
 
     @property
     def identifiers(self) -> list[str]:

@@ -54,7 +54,7 @@ def typed_table(cells: Table, like: ColumnPlan | None) -> Table:
     table = type_columns(cells, like)
     if ends_in_totals(table, predicting=like is not None):
         table = type_columns(_without_last(cells), like)
-    if like and (problems := [table.problems[n] for n in like.inputs if n in table.problems]):
+    if like and (problems := [table.problems[n] for n in like.needed if n in table.problems]):
         raise refusal(problems)
     return table
 
@@ -112,10 +112,10 @@ def _matched(cells: Table, like: ColumnPlan) -> Table:
     else:
         raise InputError(
             f"{cells.source} has no header and {len(present)} columns, but the model has "
-            f"{len(like.inputs)} inputs: {quote_all(like.inputs)}. Add a header, or pass --header "
+            f"{len(like.needed)} inputs: {quote_all(like.needed)}. Add a header, or pass --header "
             "if the first row is one, or --samples columns if each column is a sample."
         )
-    if absent := [name for name in like.inputs if name not in found]:
+    if absent := [name for name in like.needed if name not in found]:
         raise InputError(
             f"{cells.source} lacks the column{'s' * (len(absent) > 1)} {quote_all(absent)}, which "
             f"the model needs. It has {quote_all(present, 20)}."

@@ -3,7 +3,6 @@
 They add, subtract and multiply. With the compiler off, they are slices of arrays.
 """
 
-import math
 import operator
 from typing import Any
 
@@ -14,6 +13,7 @@ from numba.core import cgutils, config
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from leastwise.linalg.arrays import Floats
+from leastwise.linalg.jit import kernel
 
 LANES = 8
 _VECTOR, _PLACE = ir.VectorType(ir.DoubleType(), LANES), ir.IntType(32)
@@ -25,10 +25,12 @@ def padded(width: int) -> int:
     return room + LANES * (room % 64 == 0)
 
 
-def aligned_zeros(*shape: int) -> Floats:
-    """An array that starts at a cache line, so that no load straddles two."""
-    room = np.zeros(math.prod(shape) + LANES)
-    return room[-room.ctypes.data // 8 % LANES :][: len(room) - LANES].reshape(shape)
+@kernel
+def aligned_zeros(height: int, width: int) -> Floats:
+    """A matrix that starts at a cache line, so that no load straddles two."""
+    room = np.zeros(height * width + LANES)
+    skip = LANES - np.intp(room.ctypes.data) // 8 % LANES
+    return room[skip : skip + height * width].reshape(height, width)
 
 
 class _Lanes(types.Type):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leastwise.linalg.arrays import Floats, Indices
+from leastwise.linalg.jit import kernel
 from leastwise.linalg.rows import Mean, Rows, centre_on_mean
 from leastwise.linalg.sparse import SparseRows
 from leastwise.linalg.threads import parallel_map, spans
@@ -99,12 +100,42 @@ def column_squares(rows: Rows) -> tuple[Mean, Floats]:
         return rows.column_squares()
 
     def summarise(part: Rows) -> tuple[Mean, Floats]:
-        block, mean = centre_on_mean(part)
-        return mean, np.einsum("ij,ij->j", block, block)
+        origin, offset, squares = np.zeros((3, rows.width + 1))
+        weight = _add_squares(*part.kernel_arguments(), origin, offset, squares)
+        return Mean(weight, origin, offset), squares
 
     means, squares = zip(*parallel_map(summarise, rows.blocks()), strict=True)
     mean, gaps = _pool_means(means)
     return mean, np.sum(squares, axis=0) + np.einsum("ij,ij->j", gaps, gaps)
+
+
+@kernel
+def _add_squares(
+    X: Floats,
+    y: Floats,
+    weights: Floats,
+    index: Indices,
+    origin: Floats,
+    offset: Floats,
+    squares: Floats,
+) -> float:
+    """Welford's updates, about the heaviest row. Returns the total weight."""
+    total, heaviest, p = 0.0, index[0], X.shape[1]
+    for row in index[: len(index) * (len(weights) > 0)]:
+        heaviest = row if weights[row] > weights[heaviest] else heaviest
+    for j in range(p):
+        origin[j] = X[heaviest, j]
+    origin[p] = y[heaviest]
+    for row in index:
+        weight = weights[row] if len(weights) else 1.0
+        share, gain = weight / (total + weight), weight * total / (total + weight)
+        for j in range(p):
+            gap = (X[row, j] - origin[j]) - offset[j]
+            offset[j], squares[j] = offset[j] + share * gap, squares[j] + gain * gap * gap
+        gap = (y[row] - origin[p]) - offset[p]
+        offset[p], squares[p] = offset[p] + share * gap, squares[p] + gain * gap * gap
+        total += weight
+    return total
 
 
 def _region_size(width: int, groups: int) -> int:

@@ -75,7 +75,37 @@ def add_products(tile: Floats, count: int, weights: Floats, width: int, sums: Fl
                     store(sums, r + k, j + LANES, load(sums, r + k, j + LANES) + lanes)
 
 
-def symmetric(upper: Floats, width: int) -> Floats:
-    """The whole matrices, from a stack of padded upper triangles."""
-    upper = upper[..., :width, :width]
-    return np.where(np.tri(width, dtype=bool), upper.swapaxes(-1, -2), upper)
+@step_kernel
+def mirror(upper: Floats, whole: Floats) -> None:
+    """Fill a symmetric matrix from its padded upper triangle."""
+    for i in range(len(whole)):
+        for j in range(i, len(whole)):
+            whole[i, j] = whole[j, i] = upper[i, j]
+
+
+@step_kernel
+def dot_long_rows(left: Floats, right: Floats, found: Floats) -> None:
+    """found ← left·rightᵀ, reading the unpadded `right` once. `left` has 4k rows."""
+    length, last = right.shape[1], len(right) - 1
+    whole = length - length % LANES
+    for j in range(0, len(right), 2):
+        other = min(j + 1, last)
+        for k in range(0, len(left), 4):
+            a = b = c = d = e = f = g = h = spread(0.0)
+            for i in range(0, whole, LANES):
+                fetch(right, min(j + 2 + (k & 4) // 4, last), i)
+                u, v = load(right, j, i), load(right, other, i)
+                s0, s1, s2, s3 = (
+                    load(left, k, i),
+                    load(left, k + 1, i),
+                    load(left, k + 2, i),
+                    load(left, k + 3, i),
+                )
+                a, b, c, d = a + s0 * u, b + s1 * u, c + s2 * u, d + s3 * u
+                e, f, g, h = e + s0 * v, f + s1 * v, g + s2 * v, h + s3 * v
+            for m, (first, second) in enumerate(((a, e), (b, f), (c, g), (d, h))):
+                own, next_own = total(first), total(second)
+                for i in range(whole, length):
+                    own += left[k + m, i] * right[j, i]
+                    next_own += left[k + m, i] * right[other, i]
+                found[k + m, j], found[k + m, other] = own, next_own

@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import Any
 
 METHODS = ["least-squares", "ridge", "lasso", "robust", "bayesian", "local", "gaussian-process"]
+METHODS += ["glm", "elastic-net", "huber"]
+ON_REQUEST = ("elastic-net", "huber")  # They do not earn their time in a default search.
 BLEND = "blend"  # It has no estimator: a comparison makes it of the others.
 
 

@@ -64,14 +64,15 @@ class Size:
     """The size of a search: the rows in it and in the whole table, and the encoded columns.
 
     `spread` is the standard deviation of the target, on the scale that it is fitted on.
-    `curvature` is that of a row's deviance, in the target's family.
+    A method that links takes the target's `family`, and its `mean`.
     """
 
     rows: int
     all_rows: int
     columns: int
     spread: float
-    curvature: float = 1.0
+    family: Family | None = None
+    mean: float = 0.0
 
 
 class Method:
@@ -101,6 +102,10 @@ class Method:
     def fit(self, training: Training, **settings: Any) -> Fit:
         """A number fixes a hyperparameter, an array lists candidates, and None leaves it open."""
         raise NotImplementedError
+
+    def variants(self, fixed: Collection[str]) -> list["Method"]:
+        """The forms in which it enters a comparison, given the hyperparameters that are fixed."""
+        return [self]
 
     def grid(self, size: Size) -> Axes:
         """The values that a comparison tries, the smoothest first, on every map and fold."""

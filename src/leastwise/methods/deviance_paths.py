@@ -11,7 +11,12 @@ from leastwise.linalg.problem import Problem
 from leastwise.linalg.rows import Rows
 from leastwise.methods.paths import Paths
 from leastwise.solvers.likelihood.generalised import Fits
-from leastwise.solvers.likelihood.lines import gradient_at, has_hessians, solve_generalised
+from leastwise.solvers.likelihood.lines import (
+    gradient_at,
+    has_hessians,
+    is_screened,
+    solve_generalised,
+)
 from leastwise.solvers.likelihood.losses import Loss
 from leastwise.solvers.lines import Lines
 from leastwise.solvers.penalised import Purpose
@@ -32,6 +37,9 @@ class DeviancePaths(Paths):
     sample: Rows | None = None
     # The fits of all the rows, by their penalties: they start each fold's, and are wanted again.
     _whole: dict[bytes, Lines] = field(default_factory=dict)
+
+    def is_screened(self, rows: Rows) -> bool:
+        return is_screened(rows, self.l1 > 0)
 
     def validation(self, training: Training, relearn: bool = True) -> Validation:
         return training.validation(relearn, lazy=True)

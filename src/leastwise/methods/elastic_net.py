@@ -22,7 +22,7 @@ _MOST_FOR_FREEDOM = 600  # Active terms. Each penalty inverts a matrix of this s
 class ElasticNetMethod(LassoMethod):
     """The least Σ wᵢ rᵢ² + λ Σ vⱼ (a |θⱼ| + (1 − a) θⱼ²)."""
 
-    name, label = "elastic-net", "the elastic net"
+    name, label = "elastic-net", "an elastic net"
     estimator = "leastwise.estimators.penalised:ElasticNet"
     hyperparameters = "penalty", "l1_ratio"
 
@@ -45,15 +45,15 @@ class ElasticNetMethod(LassoMethod):
 
     def _freedom(self, training: Training, fit: PathFit) -> Floats:
         """The trace of the ridge's hat matrix on the terms that are free to move."""
-        problem, counts = training.problem, super()._freedom(training, fit)
         if not fit.paths.l2:
-            return counts
-        found, penalty = np.full(len(counts), np.nan), fit.paths.penalty(problem.rows.width)
-        if not fit.lines or by_columns(problem.rows):
+            return super()._freedom(training, fit)
+        problem, found = training.problem, np.full(len(fit.penalties), np.nan)
+        if by_columns(problem.rows):
             return found
+        lines, penalty = fit.all_lines(training), fit.paths.penalty(problem.rows.width)
         lower, upper = penalty.table[[LOWER, UPPER]]
-        for k in np.flatnonzero(counts <= _MOST_FOR_FREEDOM):
-            coef = fit.lines.coefs[k]
+        for k in np.flatnonzero(lines.counts() <= _MOST_FOR_FREEDOM):
+            coef = lines.coefs[k]
             free = np.flatnonzero((coef != 0) & (lower < coef) & (coef < upper))
             Z = problem.matrix[:, free] if problem.wide else None
             gram = problem.gram[np.ix_(free, free)] if Z is None else Z.T @ Z

@@ -1,5 +1,6 @@
 """Generalised linear models: Poisson, logistic, gamma and Tweedie regression."""
 
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +10,7 @@ import polars as pl
 from leastwise.errors import SeparationWarning
 from leastwise.families import USUAL_POWER, Family
 from leastwise.linalg.arrays import Floats, Mask
-from leastwise.methods.base import Axes, Size
+from leastwise.methods.base import Axes, Method, Size
 from leastwise.methods.curve import Linear
 from leastwise.methods.deviance_paths import DeviancePaths
 from leastwise.methods.penalised import NO_TESTS, PathFit, PathMethod
@@ -55,7 +56,8 @@ class GeneralizedFit(PathFit):
 
     def estimates(self, training: Training) -> Floats:
         """NaN for one that does not exist."""
-        return np.where(self.unbounded(training), np.nan, super().estimates(training))
+        found = super().estimates(training)
+        return np.where(self.unbounded(training), np.nan, found) if self.separation else found
 
     def unbounded(self, training: Training) -> Mask:
         """Of the intercept and the raw terms."""
@@ -68,11 +70,9 @@ class GeneralizedFit(PathFit):
         return moves > 0
 
     def separated(self, training: Training) -> tuple[str, ...]:
-        names = (
-            [INTERCEPT, *training.prepared.basis.names(training.input_names)]
-            if self.separation
-            else []
-        )
+        if not self.separation:
+            return ()
+        names = [INTERCEPT, *training.prepared.basis.names(training.input_names)]
         return tuple(names[j] for j in np.flatnonzero(self.unbounded(training)))
 
 
@@ -82,7 +82,7 @@ class GeneralizedMethod(PathMethod):
     name, label = "glm", "a generalised linear model"
     estimator = "leastwise.estimators.generalised:GeneralizedLinear"
     hyperparameters = "penalty", "l1_ratio"
-    shrinks, links = False, True
+    links = True
 
     def objectives(self, training: Training, **settings: Any) -> list[DeviancePaths]:
         family = Family.named(settings["family"], settings.get("power", USUAL_POWER))
@@ -93,7 +93,26 @@ class GeneralizedMethod(PathMethod):
         return [DeviancePaths(a, 1 - a, *limits, family=family, sample=sample) for a in ratios]
 
     def grid(self, size: Size) -> Axes:
-        return {"penalty": size.rows * size.curvature * np.logspace(0.5, -5, 12)}
+        assert size.family
+        return {
+            "penalty": size.rows * size.family.curvature(size.mean) * np.logspace(0.5, -4.5, 11)
+        }
+
+    def variants(self, fixed: Collection[str]) -> list[Method]:
+        return [self] if {"penalty", "l1_ratio"} & set(fixed) else [_PlainMethod(), self]
+
+    def options(self, size: Size, fixed: Collection[str], final: bool) -> dict[str, Any]:
+        assert size.family
+        return {"family": size.family.name} | (
+            {"power": size.family.power} if size.family.name == "tweedie" else {}
+        )
+
+    def along(self, training: Training, axes: Axes, **options: Any) -> Callable[[Floats], Floats]:
+        return (
+            super().along(training, axes, **options)
+            if axes
+            else self.fit(training, **options).as_column
+        )
 
     def affords(self, size: Size, terms: int) -> bool:
         return terms <= _MOST_TERMS
@@ -132,7 +151,7 @@ class GeneralizedMethod(PathMethod):
             training, fit.line, np.nan if fit.rank is None else fit.rank
         )
         if fit.rank is None:
-            counts = fit.counts(training.prepared.intercept)
+            counts = fit.counts(training)
             path, own = fit.path_table(counts if fit.paths.l1 == 1 else counts * np.nan, "deviance")
             why = NO_TESTS if fit.settings["penalty"] or fit.paths.bounds else UNFACTORED
             table = self.coefficients(training, fit)
@@ -157,6 +176,15 @@ class GeneralizedMethod(PathMethod):
         return self.summarised(
             training, fit, table, figures, *notes, title=title, rows=tidy(**inference.influence())
         )
+
+
+class _PlainMethod(GeneralizedMethod):
+    """The same without a penalty, and so with standard errors."""
+
+    penalised, shrinks, inference, plainest = False, False, "sandwich", True
+
+    def grid(self, size: Size) -> Axes:
+        return {}
 
 
 def _unpenalised(training: Training, paths: DeviancePaths) -> GeneralizedFit:

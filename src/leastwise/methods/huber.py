@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from leastwise.linalg.problem import Problem
 from leastwise.linalg.rows import Rows
 from leastwise.methods.base import Size
 from leastwise.methods.curve import Linear
 from leastwise.methods.terms import term_table
 from leastwise.methods.unpenalised import UnpenalisedFit, UnpenalisedMethod, diagnosis
+from leastwise.solvers.likelihood.frames import Independent
 from leastwise.solvers.likelihood.huber import TOLERANCE, HuberFit, solve_huber
 from leastwise.solvers.likelihood.lines import independent_columns
 from leastwise.training import Training
@@ -53,15 +55,12 @@ class HuberMethod(UnpenalisedMethod):
         columns, sample = independent_columns(rows, intercept, lambda: training.problem)
         sample = sample if training.in_memory else training.prepared.rows
 
-        def solve(own: Rows, start: HuberFit | None, tolerance: float) -> HuberFit:
-            free = np.r_[~columns.held, intercept]
-            return solve_huber(own, columns.frame, free, threshold, start, tolerance)
-
-        start = sample and solve(sample, None, _SAMPLED)
-        if start and sample:
-            start = replace(start, hessians=start.hessians * len(rows) / len(sample))
-        found = solve(
-            rows, start if start and start.scale else None, _ROUGH if training.rough else TOLERANCE
+        free, start = (
+            np.append(~columns.held, intercept),
+            _from_sample(columns, sample, threshold, len(rows)) if sample else None,
+        )
+        found = solve_huber(
+            rows, columns.frame, free, threshold, start, _ROUGH if training.rough else TOLERANCE
         )
         doubt = None if found.converged or training.rough else _DOUBT
         return ScaledFit(
@@ -83,6 +82,24 @@ class HuberMethod(UnpenalisedMethod):
         title = f"Huber's regression. {found.sentence(options.level)}"
         notes = [_ON_THE_FIT] * (not fit.scale) + [*found.notes]
         return self.summarised(training, fit, table, figures, *notes, title=title)
+
+
+def _from_sample(
+    columns: Independent, sample: Rows, threshold: float, rows: int
+) -> HuberFit | None:
+    """A start for so many rows. A sample that misses a rare level lends no Hessians."""
+    own, intercept = columns.problem.rows is sample, columns.problem.intercept
+    seen = columns if own else Independent.of(Problem(sample, intercept, True))
+    if columns.frame.transform is not None or seen.frame.transform is not None:
+        return None
+    free = np.append(~seen.held, intercept)
+    start = solve_huber(sample, columns.frame, free, threshold, None, _SAMPLED)
+    if not start.scale or start.theta[:-1][columns.held].any():
+        return None
+    return replace(
+        start,
+        hessians=start.hessians * rows / len(sample) * np.array_equal(seen.held, columns.held),
+    )
 
 
 METHOD = HuberMethod()

@@ -58,7 +58,7 @@ class LassoMethod(PathMethod):
         return self.summarised(training, fit, table, statistics, *notes, NO_TESTS, path=path)
 
     def _freedom(self, training: Training, fit: PathFit) -> Floats:
-        return fit.counts(training.prepared.intercept)
+        return fit.counts(training)
 
     def _selection_shares(self, training: Training, fit: PathFit) -> Floats:
         """Each half is made of chunks of rows, and keeps the whole fit's penalty per row."""

@@ -10,7 +10,7 @@ from leastwise.linalg.rows import Rows
 from leastwise.linalg.spectrum import spectrum_of
 from leastwise.linalg.threads import parallel_map
 from leastwise.solvers.lines import Lines
-from leastwise.solvers.penalised import Purpose, by_columns, solve_penalised
+from leastwise.solvers.penalised import MOST_WIDE_GRAM, Purpose, by_columns, solve_penalised
 from leastwise.solvers.penalty import L1, L2, Penalty
 from leastwise.solvers.ridge import leave_one_out
 from leastwise.training import Training
@@ -38,10 +38,13 @@ class Paths:
         order = np.argsort(-penalties, kind="stable")
         return self._falling(problem, penalties[order], purpose).take(np.argsort(order))
 
+    def is_screened(self, rows: Rows) -> bool:
+        """Whether each penalty is solved on a working set of columns, and so is costly."""
+        mixed = self.l1 > 0 and (self.l2 > 0 or not self.is_plain)
+        return by_columns(rows) or (mixed and rows.width > max(len(rows), MOST_WIDE_GRAM))
+
     def validation(self, training: Training, relearn: bool = True) -> Validation:
-        rows = training.prepared.rows
-        screened = rows.width > len(rows) and self.l1 > 0 and (self.l2 > 0 or not self.is_plain)
-        return training.validation(relearn, lazy=screened or by_columns(rows))
+        return training.validation(relearn, lazy=self.is_screened(training.prepared.rows))
 
     def by_fold(self, folds: Validation, penalties: Floats) -> list[FoldErrors]:
         return folds.by_fold(lambda fold: self._errors(fold, penalties))

@@ -16,7 +16,7 @@ from leastwise.methods.curve import Linear
 from leastwise.methods.paths import Paths
 from leastwise.notes import Note
 from leastwise.solvers.lines import Lines, Separation
-from leastwise.solvers.penalised import Purpose, by_columns
+from leastwise.solvers.penalised import Purpose
 from leastwise.solvers.penalty import TOLERANCE
 from leastwise.training import Training
 from leastwise.tuning.losses import Losses
@@ -65,10 +65,14 @@ class PathFit(Fit):
         score = chosen["cv_error"] ** (0.5 if loss == "rmse" else 1.0)
         return table, figures | ({f"cv_{loss}": score} if found else {})
 
-    def counts(self, intercept: bool) -> Floats:
-        """Of the coefficients that are not zero at each penalty, where that is known."""
-        if self.lines:
-            return self.lines.counts() + intercept
+    def all_lines(self, training: Training) -> Lines:
+        return self.lines or self.paths.solve(training.problem, self.penalties, "model")
+
+    def counts(self, training: Training) -> Floats:
+        """Of the coefficients that are not zero: at each penalty, unless the rows are sparse."""
+        intercept = training.prepared.intercept
+        if self.lines or not training.problem.sparse:
+            return self.all_lines(training).counts() + intercept
         own = np.count_nonzero(self.curve.line.coef) + intercept
         return np.where(self.penalties == self.settings["penalty"], own, np.nan)
 
@@ -111,7 +115,7 @@ class PathMethod(Method):
             problem, paths, found = folds.whole, objectives[winner], searches[winner]
             penalties, (best,) = found.candidates, found.best
         purpose: Purpose = "search" if training.rough else "model"
-        alone = by_columns(problem.rows) and len(penalties) > 1
+        alone = paths.is_screened(problem.rows) and len(penalties) > 1
         lines = paths.solve(problem, penalties[[best]] if alone else penalties, purpose)
         given = {"penalty_weights": paths.weights, "bounds": paths.bounds}
         chosen = {"penalty": float(penalties[best]), "l1_ratio": paths.l1}

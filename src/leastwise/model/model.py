@@ -32,6 +32,8 @@ class Model(Pipeline, frozen=True):
     ----------
     method, features, log_target, settings
         What was chosen.
+    family
+        That of the target: "gaussian", or the one that `glm` was entered with.
     members
         For a blend, the same four of each member, and its `share`.
     promised_rmse

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from leastwise.columns.fingerprints import fingerprints
+from leastwise.families import GAUSSIAN
 from leastwise.io.names import distinct_names
 from leastwise.io.plan import ColumnPlan
 from leastwise.linalg.arrays import Floats, Mask
@@ -59,13 +60,17 @@ class Calibrated(msgspec.Struct, frozen=True):
             self.predictor.target,
             self.calibration.interval(X, predictions, leverage, level),
         )
-        least = np.full(len(ends), target.least)
+        low, most = self.predictor.limits
+        least = np.full(len(ends), low)
         if free is not None:
             moved = free - predictions
             ends += np.column_stack([np.minimum(moved, 0.0), np.maximum(moved, 0.0)])
-            least[(free < target.least) & (not target.firm and not target.log_limits)] = -np.inf
+            least[
+                (free < low)
+                & (not target.firm and not target.log_limits and not self.predictor.offset)
+            ] = -np.inf
         ends[:, 0] = np.clip(ends[:, 0], least, predictions)
-        ends[:, 1] = np.clip(ends[:, 1], predictions, target.most)
+        ends[:, 1] = np.clip(ends[:, 1], predictions, most)
         return ends
 
     def answers(self, frame: pl.DataFrame, level: float) -> Floats:
@@ -77,18 +82,18 @@ class Calibrated(msgspec.Struct, frozen=True):
                 predictions, free = predictor.answers(X, self.hedges)
                 leverage = predictor.leverage_of(frame[part], X)
                 ends = self.bounds(X, predictions, leverage, level, free if self.hedges else None)
-            moved = predictor.target.held(free) - predictions if self.hedges else np.zeros(len(X))
+            moved = free.clip(*predictor.limits) - predictions if self.hedges else np.zeros(len(X))
             answers[part] = np.column_stack([predictions, ends, moved])
         return answers
 
     def flagged(self, frame: pl.DataFrame, level: float) -> pl.DataFrame:
         predictions, lower, upper, moved = self.answers(frame, level).T
-        target = self.predictor.target
+        least, most = self.predictor.limits
         noticed = np.abs(moved) > _NOTICEABLE * (upper - lower) + 1e-9 * np.abs(predictions)
         doubts: list[Doubt] = [
             *self.predictor.doubts(frame),
-            ("held at the floor", None, predictions <= target.least),
-            ("held at the cap", None, predictions >= target.most),
+            ("held at the floor", None, predictions <= least),
+            ("held at the cap", None, predictions >= most),
             ("held back from extrapolating", None, noticed),
         ]
         columns = predictions, lower, upper, flag_text(doubts, len(frame))
@@ -107,6 +112,11 @@ class Pipeline(Calibrated, frozen=True):
     training_rows: int
     plan: ColumnPlan
     known: KnownSubjects | None = None
+
+    @property
+    def family(self) -> str:
+        """That of the target, whichever method won."""
+        return self.plan.family.name if self.plan.family else GAUSSIAN
 
     def predict_frame(self, frame: pl.DataFrame, level: float) -> pl.DataFrame:
         labels = (*self.plan.identifiers, self.plan.group)

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from leastwise.columns.encoding import UNSEEN, Encoder
+from leastwise.columns.encoding import IMPUTED, UNSEEN, Encoder
+from leastwise.io.offsets import Offset
 from leastwise.io.table import column_of
 from leastwise.linalg.arrays import Floats
 from leastwise.maps.transform import InputTransform
@@ -30,7 +31,7 @@ class Member(msgspec.Struct, frozen=True):
     def answers(
         self, box: Box, X: Floats, probes: Probes, offsets: Floats | float, unguarded: bool
     ) -> tuple[Floats, Floats]:
-        target = self.target
+        target, offsets = self.target, self.target.on_curve(offsets)
         fitted = self.curve.predict(self.inputs.apply(probes.points))[:, None] + probes.each(
             offsets
         )
@@ -56,7 +57,7 @@ class Predictor(msgspec.Struct, frozen=True):
     `unseen` is what an unseen level of each of the encoder's categories adds to the leverage. In a
     blend, the steps are those of the largest member, and `others` take their shares from it. Those
     that are fitted on the other scale of the target, log or not, add the `other_effects`. A blend
-    knows the `target_range` of its training rows.
+    knows the `target_range` of its training rows. Any `offset` comes last.
     """
 
     encoder: Encoder
@@ -70,6 +71,7 @@ class Predictor(msgspec.Struct, frozen=True):
     others: tuple[Member, ...] = ()
     other_effects: RandomEffects = msgspec.field(default_factory=RandomEffects)
     target_range: tuple[float, float] | None = None
+    offset: Offset | None = None
 
     @classmethod
     def blended(
@@ -98,7 +100,15 @@ class Predictor(msgspec.Struct, frozen=True):
     @property
     def sources(self) -> list[str]:
         """The table's column behind each encoded one."""
-        return [t.source for t in self.encoder.terms] + [part.column for part in self.effect_parts]
+        parts = *self.effect_parts, *filter(None, [self.offset])
+        return [term.source for term in self.encoder.terms] + [part.column for part in parts]
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The least and the most that it predicts."""
+        if not self.offset:
+            return self.target.least, self.target.most
+        return (0.0, self.offset.family.most) if self.offset.family else (-np.inf, np.inf)
 
     def trusting(self, y: Floats, held_out: Floats, ends: tuple[float, float]) -> "Predictor":
         """With safeguards as loose as its held-out predictions of y have earned."""
@@ -108,9 +118,10 @@ class Predictor(msgspec.Struct, frozen=True):
         return replace(self, target=first.target, others=tuple(others))
 
     def encode(self, frame: pl.DataFrame) -> Floats:
-        """The encoder's terms, and then a column for each part of the effects."""
+        """The encoder's terms, and then a column for each part of the effects and any offset."""
         X = self.encoder.transform(frame)
         effects = [own.at(frame)[0] for own in (self.effects, self.other_effects) if own.parts]
+        effects += [self.offset.at(frame)[:, None]] if self.offset else []
         return np.hstack([X, *effects]) if effects else X
 
     def predict(self, encoded: Floats) -> Floats:
@@ -120,7 +131,8 @@ class Predictor(msgspec.Struct, frozen=True):
     def answers(self, encoded: Floats, unguarded: bool = False) -> tuple[Floats, Floats]:
         """The predictions and, on request, those without any safeguard but firm bounds."""
         terms = len(self.box.low)
-        X, own, other = np.hsplit(encoded, [terms, terms + len(self.effects.parts)])
+        cuts = [terms, terms + len(self.effects.parts), terms + len(self.effect_parts)]
+        X, own, other, known = np.hsplit(encoded, cuts)
         probes, each = self.box.probes(X), []
         for member in self.members:
             effects = own if self._on_own_scale(member.target) else other
@@ -133,10 +145,16 @@ class Predictor(msgspec.Struct, frozen=True):
             least = np.minimum(values.max(axis=0), low) - (high - low)
             values = values.clip(least, np.maximum(values.min(axis=0), high) + (high - low))
         shares = np.array([[member.share] for member in self.members])
-        return self.target.held(np.sum(shares * values, axis=0)), np.sum(shares * free, axis=0)
+        values, free = (
+            self.target.held(np.sum(shares * values, axis=0)),
+            np.sum(shares * free, axis=0),
+        )
+        if self.offset and known.size:
+            return self.offset.added(values, known[:, 0]), self.offset.added(free, known[:, 0])
+        return values, free
 
     def _on_own_scale(self, target: TargetScale) -> bool:
-        return bool(target.log_limits) == bool(self.target.log_limits)
+        return target.is_log == self.target.is_log
 
     def leverage_of(self, frame: pl.DataFrame, encoded: Floats) -> Floats:
         """The variance that is in doubt at each row, over that of the noise."""
@@ -157,5 +175,11 @@ class Predictor(msgspec.Struct, frozen=True):
         shrunken = [part.column for part in self.effects.parts]
         doubts = self.encoder.doubts(frame)
         yield from (doubt for doubt in doubts if doubt[0] != UNSEEN or doubt[1] not in shrunken)
+        if self.offset:
+            yield (
+                IMPUTED,
+                self.offset.column,
+                self.offset.given(frame) != self.offset.at(frame),
+            )
         categories = [levels.column for levels in self.encoder.categories]
         yield from (doubt for doubt in self.effects.doubts(frame) if doubt[1] in categories)

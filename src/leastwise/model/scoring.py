@@ -41,6 +41,8 @@ def score_table(
     scores = {"n": rows, "mse": mse, "rmse": mse**0.5, "mae": mae}
     scores["median_absolute_error"] = metrics.median_absolute_error(sizes, 0 * sizes, shares)
     scores["r2"] = 1 - mse * weight / variation if variation else np.nan
+    if model.plan.family:
+        scores["deviance"] = float(sums["deviance"] / weight)
     notes = [*notes, *dropped_notes(unlabelled, idle), *[_BINNED] * binned]
     return scores | {"coverage": coverage, "level": level}, notes
 
@@ -63,6 +65,11 @@ def _sums(
         covered = (lower <= data.y) & (data.y <= upper)
         sums["losses"] = np.array([sizes**2, sizes, covered]) @ weights
         sums |= {"target": target_moments(data.y, data.weights), "sizes": KeyedSums(sizes, weights)}
+        if family := model.plan.family:  # A target outside its range has no deviance.
+            inside = family.allows(data.y).all()
+            sums["deviance"] = (
+                weights @ model.plan.deviance(data.y, predictions) if inside else np.nan
+            )
         if binned:
             bins = sizes.view(np.int64) >> _DROPPED_BITS
             middles = (2 * bins + (sizes > 0)) << (_DROPPED_BITS - 1)

@@ -1,9 +1,12 @@
 """The scale that a target is fitted on, its bounds, and the way back to its own units."""
 
+from typing import Any
+
 import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from leastwise.families import Family
 from leastwise.linalg.arrays import Floats
 from leastwise.model.extrapolation import Probes
 
@@ -18,6 +21,7 @@ _TIGHT = 0.01  # A fit that leaves under this share of the variance is trusted t
 _PILE_ROWS, _PILE_SHARE, _NEIGHBOURS = 5, 0.01, 3
 _STRETCH_SHARE, _STRETCH_STEPS, _MOST_STRETCH = 0.05, 8, 6.0
 _LARGEST_LOG = 200.0
+_NEAREST_END = 0.05  # An effect takes the mean no nearer an end of its range than this share.
 
 
 class TargetScale(msgspec.Struct, frozen=True):
@@ -26,6 +30,9 @@ class TargetScale(msgspec.Struct, frozen=True):
     A prediction is `shift` + `factor` × the fit, held within the `floor` and the `cap`. These turn
     a log model's median into a mean, or undo the flattening of a fit by rows at a bound. A cap is
     always `firm`, where the training rows pile up; a floor that is not is only a safeguard.
+
+    With a `link`, the target is fitted as it is, and the curve is on that family's scale. Effects
+    that were learned in the target's units then move the curve as they would move its `usual` mean.
     """
 
     floor: float | None
@@ -34,15 +41,33 @@ class TargetScale(msgspec.Struct, frozen=True):
     log_limits: tuple[float, float] | None
     shift: float = 0.0
     factor: float = 1.0
+    link: Family | None = None
+    usual: float = 0.0
 
     @classmethod
-    def of(cls, y: Floats, least: float, most: float, log: bool) -> "TargetScale":
-        """`y` may be a sample of the rows whose ends are given."""
+    def of(
+        cls, y: Floats, least: float, most: float, log: bool, share: bool = False
+    ) -> "TargetScale":
+        """`y` may be a sample of the rows whose ends are given. A `share` stays within 0 and 1."""
         values, counts = np.unique(y, return_counts=True)
         firm = values[0] == least and _piles_up(counts)
         floor = least if firm else _FLOOR_SHARE * least if least >= 0 else None
         cap = most if values[-1] == most and _piles_up(counts[::-1]) else None
+        if share:
+            floor, firm, cap = floor if firm else 0.0, True, 1.0 if cap is None else cap
         return cls(floor, bool(firm), cap, _log_limits(least, most, _ASSUMED) if log else None)
+
+    @classmethod
+    def linked(cls, family: Family, usual: float, most: float) -> "TargetScale":
+        """For a target with this mean and this largest value."""
+        if family.is_binomial:
+            return cls(0.0, True, 1.0, None, link=family, usual=usual)
+        return cls(0.0, True, None, _link_limits(usual, most, _ASSUMED), link=family, usual=usual)
+
+    @property
+    def is_log(self) -> bool:
+        """Whether it is the target's log that is fitted."""
+        return bool(self.log_limits and not self.link)
 
     def trusting(self, y: Floats, held_out: Floats, ends: tuple[float, float]) -> "TargetScale":
         """With safeguards as loose as a model's held-out predictions of y have earned."""
@@ -50,6 +75,8 @@ class TargetScale(msgspec.Struct, frozen=True):
         unexplained = float(
             np.mean((working - self.working(held_out)) ** 2) / (working.var() or 1.0)
         )
+        if self.link and self.log_limits:
+            return replace(self, log_limits=_link_limits(self.usual, ends[1], unexplained))
         if self.log_limits:
             return replace(self, log_limits=_log_limits(*ends, unexplained))
         return replace(self, floor=None) if unexplained < _TIGHT and not self.firm else self
@@ -63,7 +90,19 @@ class TargetScale(msgspec.Struct, frozen=True):
         return np.inf if self.cap is None else self.cap
 
     def working(self, y: Floats) -> Floats:
-        return np.log(y) if self.log_limits else y
+        return np.log(y) if self.is_log else y
+
+    def on_curve(self, effects: Any) -> Any:
+        """What effects on the fitted target add to the curve."""
+        if not self.link:
+            return effects
+        room = (
+            _NEAREST_END * self.usual,
+            self.link.most - _NEAREST_END * min(abs(1 - self.usual), 1),
+        )
+        return self.link.link(np.clip(self.usual + effects, *room)) - self.link.link(
+            np.array(self.usual)
+        )
 
     def original(self, fitted: Floats) -> Floats:
         return np.exp(np.clip(fitted, *self.log_limits)) if self.log_limits else fitted
@@ -72,19 +111,23 @@ class TargetScale(msgspec.Struct, frozen=True):
         self, probes: Probes, fitted: Floats, shifts: Floats | float, factors: Floats | float
     ) -> Floats:
         """From some models' values at the probes, shaped (points, models), before any bound."""
+        if self.link and self.link.is_binomial:
+            return self.link.mean(probes.continued(fitted.copy(), False))
         return probes.continued(shifts + self.original(fitted) * factors, bool(self.log_limits))
 
     def held(self, values: Floats) -> Floats:
         return np.clip(values, self.least, self.most)
 
     def unguarded(self, fitted: Floats) -> Floats:
+        if self.link:
+            return self.link.mean(fitted)
         values = np.exp(np.minimum(fitted, _LARGEST_LOG)) if self.log_limits else fitted
         return self.shift + self.factor * values
 
     def is_flattened(self, y: Floats) -> bool:
         """Whether enough rows lie at a bound to flatten a fit."""
         piled = (y >= self.most) | ((y <= self.least) & self.firm)
-        return not self.log_limits and bool(piled.mean() >= _STRETCH_SHARE)
+        return not self.log_limits and not self.link and bool(piled.mean() >= _STRETCH_SHARE)
 
     def stretches(self, fitted: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats]:
         """For each column, the shift and the factor that bring it closest to y once it is held.
@@ -118,6 +161,11 @@ def _log_limits(least: float, most: float, unexplained: float) -> tuple[float, f
     share = _LEAST_MARGIN * max(_LOOSE / max(unexplained, 1e-9), 1.0) ** 2
     margin = min(share, _MOST_MARGIN) * (high - low)
     return low - margin, high + margin
+
+
+def _link_limits(usual: float, most: float, unexplained: float) -> tuple[float, float]:
+    """A mean may fall as near zero as it likes."""
+    return -_LARGEST_LOG, _log_limits(_NEAREST_END * usual, max(most, usual), unexplained)[1]
 
 
 def _piles_up(counts: np.ndarray) -> bool:

@@ -13,6 +13,7 @@ from leastwise.diagnostics.equation import equation_of, readable_winner
 from leastwise.report.terminal import say, show_messages, show_scores, text_table
 from leastwise.selection import findings
 from leastwise.selection.outcome import Outcome
+from leastwise.selection.ranking import metric_name
 from leastwise.text import number, printable
 
 _SHOWN_TERMS = 8
@@ -42,7 +43,17 @@ def comparison_text(outcome: Outcome) -> str:
 
 def _show_columns(out: Console, outcome: Outcome) -> None:
     """Columns with the same role and reason share an entry."""
-    order = ["target", "number", "category", "date", "weight", "group", "identifier", "ignored"]
+    order = [
+        "target",
+        "number",
+        "category",
+        "date",
+        "offset",
+        "weight",
+        "group",
+        "identifier",
+        "ignored",
+    ]
     columns = sorted(outcome.best.plan.columns, key=lambda column: order.index(column.role))
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="bold", no_wrap=True)
@@ -68,7 +79,7 @@ def _show_coefficients(out: Console, outcome: Outcome) -> None:
                 say(out, f"    {term}")
             out.print()
         return
-    table, rows = pl.concat([table[:1], table[1:].filter(pl.col("estimate") != 0)]), []
+    table, rows = pl.concat([table[:1], table[1:].filter(pl.col("estimate").ne_missing(0))]), []
     for row in table[: 1 + _SHOWN_TERMS].iter_rows(named=True):
         ends = (
             f"{number(row['lower'])} to {number(row['upper'])}"
@@ -93,9 +104,15 @@ def _show_ranking(out: Console, outcome: Outcome) -> None:
         r2 = "–" if row["r2"] is None else f"{row['r2']:.3f}"
         tag = "chosen" if row["chosen"] else "tied" if row["tied"] else ""
         rows.append(
-            [row["method"], features + ", log target" * row["log_target"], *scores, r2, tag]
+            [
+                row["method"] + f" ({row['family']})" * bool(row["family"]),
+                features + ", log target" * row["log_target"],
+                *scores,
+                r2,
+                tag,
+            ]
         )
-    header = ["method", "features", metric.upper(), "±", other.upper(), "R²", ""]
+    header = ["method", "features", metric_name(metric), "±", other.upper(), "R²", ""]
     table = text_table(header, rows, [0, 1, 6])
     table.rows[0].style = "bold green"
     out.print(table)

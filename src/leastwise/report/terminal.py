@@ -45,6 +45,7 @@ def say(out: Console, text: str, label: str = "", style: str = "") -> None:
 
 def show_scores(out: Console, scores: Mapping[str, float], title: str) -> None:
     rows = [[name, number(scores[key], 5)] for key, name in _SCORE_NAMES.items()]
+    rows += [["mean deviance", number(scores["deviance"], 5)]] if "deviance" in scores else []
     rows.append([f"covered by {100 * scores['level']:g}% intervals", f"{scores['coverage']:.1%}"])
     out.print(text_table([title, "value"], rows, left=[0]))
 

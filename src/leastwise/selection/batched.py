@@ -1,7 +1,7 @@
 """The rows of a large table as a method sees them: a sample at hand, and the rest in passes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
@@ -25,6 +25,7 @@ from leastwise.linalg.threads import spans
 from leastwise.maps.transform import InputTransform
 from leastwise.model.random_effects import RandomEffects
 from leastwise.model.target import TargetScale
+from leastwise.selection.fitting import fitted_rows
 from leastwise.selection.schemes import FoldRule
 from leastwise.training import Training, Units
 from leastwise.tuning.held_out import Fold, Validation
@@ -60,7 +61,7 @@ class Preparation:
     def _rows(self, data: Labelled) -> Rows:
         X = self.basis.expand(self.inputs.apply(self.encoder.transform(data.frame)))
         weights = None if data.weights is None else data.weights / self.mean_weight
-        return Rows(X, self.target.working(data.y) - self.effects.total(data.frame), weights)
+        return fitted_rows(X, replace(data, weights=weights), self.target, self.effects)
 
 
 @dataclass(frozen=True, kw_only=True)

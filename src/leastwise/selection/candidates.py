@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leastwise.errors import InputError
+from leastwise.families import Family
 from leastwise.features.design import check_size
+from leastwise.io.plan import ColumnPlan
 from leastwise.linalg.moments import target_moments
 from leastwise.maps import MAPS, map_named
 from leastwise.maps.base import Map
@@ -23,6 +25,7 @@ _MOST_COLUMNS_TO_EXPAND = 1000
 _MOST_ROWS_FOR_BOTH_SCALES = 1500  # On more, a costly method takes the likelier one alone.
 _NOT_EXPANDED = "Only straight-line maps were tried, as {columns:,} columns are too many to expand."
 _COSTLY = "{method} was skipped on the {maps:listed} maps, for its cost."
+_ONLY_LINKED = Note("Only glm can add an offset on the scale of the log odds.")
 _FEWER_COLUMNS = (
     "{method} used the {most} strongest of {count:,} {things} in each fold, for its cost."
 )
@@ -37,6 +40,8 @@ class Specification:
     log: bool = False
     axes: Axes = field(default_factory=dict)
     options: dict[str, Any] = field(default_factory=dict)
+    family: Family | None = None  # That of a method that links.
+    suits: bool = False  # Whether the target so plainly has that family that it wins a tie.
 
     @cached_property
     def grid(self) -> tuple[Settings, ...]:
@@ -64,6 +69,15 @@ class Specification:
         return MAPS.index(self.map.name)
 
     @property
+    def oddness(self) -> int:
+        """How far its scale is from the one that a reader would expect."""
+        return 0 if self.suits else 2 if self.log or self.family else 1
+
+    @property
+    def label(self) -> str:
+        return self.family.label if self.family else self.method.label
+
+    @property
     def brief(self) -> str:
         """Such as "ridge (splines, log target)"."""
         details = [self.map.name] * (not self.method.nonparametric) + ["log target"] * self.log
@@ -73,13 +87,13 @@ class Specification:
     def in_a_list(self) -> str:
         """Such as "a Gaussian process for the log target"."""
         mapped = f" on {self.map.label}" * (not self.method.nonparametric)
-        return self.method.label + mapped + " for the log target" * self.log
+        return self.label + mapped + " for the log target" * self.log
 
     def __str__(self) -> str:
         """Such as "ridge regression on splines, fitted to the log of the target"."""
         logged = ", fitted to the log of the target" * self.log
         plain = self.method.nonparametric and not self.map.takes_logs
-        return self.method.label + f" on {self.map.label}" * (not plain) + logged
+        return self.label + f" on {self.map.label}" * (not plain) + logged
 
 
 class Candidate(NamedTuple):
@@ -95,11 +109,16 @@ BLENDED = Specification(method_named(BLEND), map_named("mixed"))
 
 
 def list_candidates(
-    screening: Screening, options: Options, all_rows: int, least: float
+    screening: Screening,
+    options: Options,
+    all_rows: int,
+    least: float,
+    plan: ColumnPlan | None = None,
 ) -> tuple[list[Specification], list[Note]]:
     """The mean and then all the others, and notes on what was left out.
 
-    The screened rows are a sample of `all_rows`, whose least target is `least`.
+    The screened rows are a sample of `all_rows`, whose least target is `least`. The `plan` has
+    the target's family.
     """
     rows, spreads = screening.rows, {}
     for log in _scales(options, least, rows.y.max()):
@@ -111,8 +130,13 @@ def list_candidates(
     notes += chain(*(made.notes for made in expansions.values()))
     found: dict[str, list[Specification]] = {name: [] for name in terms}
     inputs = len({term.source for term in screening.terms})
-    for method in map(method_named, options.members):
-        size = Size(len(rows), all_rows, min(rows.width, method.most_columns or rows.width), 1.0)
+    family, mean = (plan.family, plan.usual_target) if plan else (None, 0.0)
+    at_an_end = bool(family and (least <= 0 or rows.y.max() == family.most))
+    suits = at_an_end or bool(options.family or options.columns.offset)
+    methods, skipped = _methods(options, plan, least, rows.y.max())
+    for method in methods:
+        columns = min(rows.width, method.most_columns or rows.width)
+        size = Size(len(rows), all_rows, columns, 1.0, family, mean)
         costly, label = [], capital(method.label)
         given = [name for name in method.hyperparameters if name in options.fixed]
         fixed = {name: np.array([options.fixed[name]], float) for name in given}
@@ -122,19 +146,30 @@ def list_candidates(
                 both = method.warps and len(rows) <= _MOST_ROWS_FOR_BOTH_SCALES
                 scales = list(spreads) if both or len(spreads) < 2 else [screening.suits_a_log]
                 scales = [log for log in scales if tried is _home(maps, log, method)]
+            elif (
+                method.links
+                and not method.penalised
+                and (tried.expand or rows.width > len(rows) / 4)
+            ):
+                continue  # Its ridge serves there.
             elif place and not method.penalised and terms[tried.name] > len(rows) / 4:
                 continue  # Without a penalty, so many terms only fit the noise.
-            elif place and not method.affords(size, terms[tried.name]):
+            elif (place or (method.links and len(methods) > 2)) and not method.affords(
+                size, terms[tried.name]
+            ):
                 costly.append(tried.name)
                 continue
+            elif method.links:
+                scales = [False]
             else:
                 scales = list(spreads)
             used = map_named(MAPS[0]) if method.nonparametric and tried.expand else tried
             if used.expand:
                 check_size(used.name, len(rows), terms[used.name])
             for log in scales:
-                axes = {**method.grid(replace(size, spread=spreads[log])), **fixed}
-                found[tried.name].append(Specification(method, used, log, axes, keywords))
+                axes = {**method.grid(replace(size, spread=spreads.get(log, 1.0))), **fixed}
+                linked = (family, suits) if method.links else (None, False)
+                found[tried.name].append(Specification(method, used, log, axes, keywords, *linked))
         notes += [Note(_COSTLY, method=label, maps=tuple(costly))] * bool(costly)
         limits = (
             (method.most_columns, rows.width, "columns"),
@@ -145,7 +180,37 @@ def list_candidates(
                 notes.append(
                     Note(_FEWER_COLUMNS, method=label, most=most, count=count, things=things)
                 )
-    return [MEAN, *chain(*found.values())], notes
+    return [MEAN, *chain(*found.values())], [*dict.fromkeys(notes), *skipped]
+
+
+def _methods(
+    options: Options, plan: ColumnPlan | None, least: float, most: float
+) -> tuple[list[Method], list[Note]]:
+    """Those that suit the target, and a note if its offset rules some out."""
+    methods, family, notes = list(map(method_named, options.members)), plan and plan.family, []
+    asked = options.family or any(options.names(m.name) for m in methods if m.links)
+    if not family or not (asked or _is_wide(least, most)) or (options.log_target and not asked):
+        methods = [method for method in methods if not method.links]
+    if plan and plan.offset and plan.family and plan.family.is_binomial:
+        notes = [_ONLY_LINKED] * any(not method.links for method in methods)
+        if not (methods := [method for method in methods if method.links]):
+            raise InputError(f"{_ONLY_LINKED} Add it to --methods.")
+    if not methods:
+        why = (
+            "--family is gaussian"
+            if options.family
+            else f"the target runs from {least:g} to {most:g}"
+        )
+        raise InputError(
+            f"glm is for counts, shares and amounts of 0 or more, but {why}. "
+            "Choose other --methods."
+        )
+    return [variant for method in methods for variant in method.variants(options.fixed)], notes
+
+
+def _is_wide(least: float, most: float) -> bool:
+    """Over a narrow range, a log is as good as a straight line."""
+    return 1.5 * least < most
 
 
 def _home(maps: list[Map], log: bool, method: Method) -> Map:
@@ -160,8 +225,7 @@ def _scales(options: Options, least: float, most: float) -> list[bool]:
         raise InputError(f"--log-target needs a positive target, but it goes down to {least:g}.")
     if options.log_target is not None:
         return [bool(options.log_target)]
-    # Over a narrow range, a log is as good as a straight line.
-    return [False, True] if 0 < 1.5 * least < most else [False]
+    return [False, True] if least > 0 and _is_wide(least, most) else [False]
 
 
 def _maps(screening: Screening, options: Options) -> tuple[list[Map], list[Note]]:

@@ -23,8 +23,9 @@ FOR_A_PENALTY = 0.1  # Where rows drift, new ones lie further out than any fold 
 _FOR_NO_BLEND = Margins(0.002, 0.002)
 _RESAMPLES = 300
 # A forecast that is further behind the best has the wrong trend, whatever its steps.
-_FORECAST_MARGIN = {"rmse": 1.3**2, "mae": 1.3}
-_ALL_BUT = {"rmse": 0.07**2, "mae": 0.07}  # The share of the mean's loss that such a fit leaves.
+_FORECAST_MARGIN = {"rmse": 1.3**2, "mae": 1.3, "deviance": 1.3**2}
+# The share of the mean's loss that a fit leaves, if it all but passes through the points.
+_ALL_BUT = {"rmse": 0.07**2, "mae": 0.07, "deviance": 0.07**2}
 _SURE_ERRORS, _SURE_RATIO = 3.0, 12.0
 # The most that one unit's luck may add to the promise: a share of the whole, or so many units' due.
 _ONE_UNIT_SHARE, _ONE_UNIT_DUES = 0.02, 3
@@ -97,7 +98,7 @@ class Selector:
 
     def decide(
         self, seed: int, drifts: bool, linear_signal: bool, few_points: bool
-    ) -> tuple["Selector", Choice, tuple[float, float]]:
+    ) -> tuple["Selector", Choice, dict[str, float]]:
         """The widest search that has found a signal, and that promises more than the mean does.
 
         A drift shows by itself that the mean is wrong. A linear signal speaks only for lines.
@@ -119,7 +120,7 @@ class Selector:
         for eligible in [every] * clear + [lines] * (linear_signal and len(lines) > 0):
             selector = replace(self, eligible=eligible)
             promised = selector.promise(seed)
-            if promised[self.metric != "rmse"] < totals[0] / self.losses.weights.sum():
+            if promised[self.metric] < totals[0] / self.losses.weights.sum():
                 return selector, selector.choose(), promised
         selector = replace(self, eligible=np.zeros(1, np.intp))
         return selector, selector.choose(), selector.promise(seed)
@@ -159,14 +160,19 @@ class Selector:
 
         specs = self.scores.specifications
 
-        def preference(k: int) -> tuple[int, bool, bool, float]:
+        def preference(k: int) -> tuple[int, int, bool, float]:
             spec = specs[k]
             unshrunk = self.cautious and not spec.method.shrinks
-            return spec.complexity, spec.log, unshrunk, upper[k]
+            return spec.complexity, spec.oddness, unshrunk, upper[k]
 
         chosen = min(eligible[tied[eligible]].tolist(), key=preference)
         if self.few and not self.cautious and not specs[chosen].map.expand:
-            alike = (k for k in eligible.tolist() if preference(k)[:2] == preference(chosen)[:2])
+            alike = (
+                k
+                for k in eligible.tolist()
+                if preference(k)[:2] == preference(chosen)[:2]
+                and specs[k].family == specs[chosen].family
+            )
             plain = next((k for k in alike if specs[k].method.plainest), chosen)
             if tied[plain] or tied_with(best[[plain]], best[[chosen]])[0]:
                 chosen, tied[plain] = plain, True
@@ -183,11 +189,11 @@ class Selector:
             best.setdefault(self.scores.specifications[number].method.name, int(number))
         return list(best.values())
 
-    def promise(self, seed: int) -> tuple[float, float]:
-        """The mean squared and mean absolute error to expect from the search's winner."""
+    def promise(self, seed: int) -> dict[str, float]:
+        """For each metric, the mean loss to expect from the search's winner."""
         losses, units = self.losses, len(self.sums)
         random = np.random.default_rng(seed)
-        seen, totals = np.zeros(units), np.zeros((2, units))
+        seen, totals = np.zeros(units), np.zeros((len(self._metrics), units))
         for _ in range(_RESAMPLES):
             counts = np.bincount(random.integers(units, size=units), minlength=units)
             column, left_out = self.choose(counts.astype(np.float64)).column, counts == 0
@@ -200,14 +206,18 @@ class Selector:
             most = max(_ONE_UNIT_SHARE, _ONE_UNIT_DUES / units) * own.sum()
             luck = np.clip(sums / np.maximum(seen, 1) - own, -most, most) * (seen > 0)
             promised.append(float((own + luck).sum() / losses.weights.sum()))
-        return promised[0], promised[1]
+        return dict(zip(self._metrics, promised, strict=True))
+
+    @property
+    def _metrics(self) -> list[str]:
+        return list(dict.fromkeys(["rmse", "mae", self.metric]))
 
     def _honest(self, column: int) -> Floats:
-        """Each unit's squared and absolute loss, from a model that learned nothing from it."""
+        """Each unit's loss by each metric, from a model that learned nothing from it."""
         losses = self.losses
         if self.crossed and column == self.sums.shape[1] - 1:
             losses, column = self.crossed, 0
-        return np.array([losses.squared[:, column], losses.absolute[:, column]])
+        return np.array([losses.sums(metric)[:, column] for metric in self._metrics])
 
     def _beats_the_mean(self, column: int) -> bool:
         """The best of so many candidates must clear a high bar.

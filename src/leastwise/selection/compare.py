@@ -31,6 +31,7 @@ from leastwise.selection.options import Options
 from leastwise.selection.outcome import Outcome
 from leastwise.selection.roles import CODES, IDLE, find_coded, find_idle, with_role
 from leastwise.selection.search import SearchResult, check_searchable, run_search
+from leastwise.selection.target_family import SHARE, is_share, with_family
 
 # Known subjects get a model of their own if it promises at most this share of the error.
 _WORTH_A_MODEL = 0.9
@@ -64,6 +65,7 @@ def run_comparison(source: Source, options: Options, progress: Progress = silent
         scores, remarks = score_table(model, test, options.level) if test else (None, [])
         opened.progress = silent
     notes = [*table.notes, *(Note("Test set: {note}", note=note) for note in remarks)]
+    notes += [SHARE] * (options.family is None and is_share(plan, table.sample.y))
     again = known.selection if known and subjects else None
     files, notes = options.files(source), notes + search.notes
     return Outcome(options, files, table, dependence, search, again, model, scores, notes, found)
@@ -72,7 +74,8 @@ def run_comparison(source: Source, options: Options, progress: Progress = silent
 def _read(opened: Partitioned, options: Options, coded: Sequence[str] = ()) -> TrainingTable:
     given = dataclasses.replace(options.columns, categorical=(*options.columns.categorical, *coded))
     table = read_training(opened, given, options.seed, options.keep_extremes)
-    return table.replanned(with_role(table.sample.plan, list(coded), "category", CODES))
+    table = table.replanned(with_role(table.sample.plan, list(coded), "category", CODES))
+    return with_family(table, options)
 
 
 def _examined(table: TrainingTable, options: Options) -> tuple[TrainingTable, Dependence]:

@@ -18,6 +18,7 @@ from leastwise.selection.fitting import Encoded
 from leastwise.selection.pooled import PooledEffects
 from leastwise.text import listing
 from leastwise.tuning.folds import Folds
+from leastwise.tuning.losses import Losses
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,13 @@ class CrossValidation:
         spec = self.specifications[number]
         return spec, spec.grid[column - self.starts[number]]
 
+    def losses(
+        self, data: Labelled, units: Indices, metric: str, errors: np.ndarray | None = None
+    ) -> Losses:
+        """Those of its errors, or of others like them. `data` and `units` are the sample's."""
+        own = self.errors if errors is None else errors
+        return losses_of(own, self.unit, data, units, self.rows, metric)
+
     def members(self, column: int) -> list[Candidate]:
         """The candidate itself or, for the blend, those in it, the largest share first."""
         parts = self.blend if self.candidate(column)[0] is BLENDED else [(column, 1.0)]
@@ -68,6 +76,20 @@ class CrossValidation:
 
     def residuals(self, column: int) -> Floats:
         return self.errors[:, column].astype(np.float64) * self.unit
+
+
+def losses_of(
+    errors: np.ndarray, unit: float, data: Labelled, units: Indices, rows: Indices, metric: str
+) -> Losses:
+    """Of errors at some `rows`, in a `unit`. The deviance is costly, so only its metric has it."""
+    y = data.y[rows, None]
+
+    def deviance(part: slice) -> Floats:
+        return data.plan.deviance(y[part], y[part] - unit * errors[part].astype(np.float64)) / unit
+
+    return Losses.of(
+        errors, units[rows], data.row_weights()[rows], deviance if metric == "deviance" else None
+    )
 
 
 def cross_validate(
@@ -88,7 +110,9 @@ def cross_validate(
     designs: dict[Hashable, list[int]] = defaultdict(list)
     for number, spec in enumerate(specs[1:], 1):
         alone = spec.method.name if spec.method.nonparametric else None
-        designs[spec.map.name, spec.log, spec.method.most_columns, alone].append(number)
+        designs[spec.map.name, spec.log, spec.family, spec.method.most_columns, alone].append(
+            number
+        )
     costly_first = sorted(designs.values(), key=lambda own: not specs[own[0]].method.nonparametric)
     done = iter(range(1, len(folds) * len(designs) + 1))
 
@@ -97,9 +121,15 @@ def cross_validate(
         train = Encoded.of(data.take(folds.train(fold)), source)
         test = data.take(folds.tests[fold])
         X = train.encoder.transform(test.frame)
-        scales = {log: train.on_scale(log) for log in (False, True)}
+        scales, known = {log: train.on_scale(log) for log in (False, True)}, test.offsets()
+
+        def missed(spec: Specification, values: Floats) -> Floats:
+            if (offset := train.offset_of(spec)) and known is not None:
+                values = offset.added(values, known[:, None])
+            return np.clip((test.y[:, None] - values) / unit, -1e15, 1e15)
+
         block = errors[starts[fold] : starts[fold + 1]]
-        block[:, 0] = (test.y - train.data.mean) / unit
+        block[:, :1] = missed(specs[0], np.full((len(test), 1), train.net.mean))
         if not X.shape[1]:  # No input varies in these rows, so every method is the mean.
             block[:, 1:] = block[:, :1]
             return
@@ -109,11 +139,11 @@ def cross_validate(
 
         def run_design(numbers: list[int]) -> None:
             group, log = [specs[number] for number in numbers], specs[numbers[0]].log
-            predictions = _held_out(scales[log], X, offsets[log], group, metric)
+            predictions = _held_out(train.seen_by(group[0]), X, offsets[log], group, metric)
             for number, (values, fit) in zip(numbers, predictions, strict=True):
                 if fit:
                     found.fits[fold, specs[number]] = fit
-                scaled = np.clip((test.y[:, None] - values) / unit, -1e15, 1e15)
+                scaled = missed(specs[number], values)
                 block[:, found.starts[number] : found.starts[number + 1]] = scaled
             progress("Comparing", next(done), len(folds) * len(designs))
 
@@ -143,7 +173,7 @@ def _held_out(
         else:
             evaluate = spec.method.along(training, spec.axes, **spec.options)
         corrections = train.corrections(spec, metric, training, evaluate)
-        fitted = evaluate(points) + probes.each(offsets)
+        fitted = evaluate(points) + probes.each(train.target.on_curve(offsets))
         found.append(
             (train.target.held(train.target.predictions(probes, fitted, *corrections)), fit)
         )

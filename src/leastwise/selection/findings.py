@@ -4,13 +4,15 @@ import numpy as np
 import polars as pl
 
 from leastwise.columns.extremes import WILD
+from leastwise.errors import SeparationWarning
+from leastwise.families import Family
 from leastwise.io.reading import CODES
 from leastwise.model.predictor import Predictor
 from leastwise.model.random_effects import Drift
 from leastwise.notes import Note
 from leastwise.selection.candidates import MEAN
 from leastwise.selection.outcome import Outcome
-from leastwise.selection.ranking import LAST_VALUE, label_of
+from leastwise.selection.ranking import LAST_VALUE, label_of, metric_name
 
 _FEW_ROWS, _FEW_GROUPS = 30, 10
 _LARGE_GAP = 1.15
@@ -19,15 +21,15 @@ _CHANGED_VALUES = CODES, WILD
 
 _NOTHING = (
     "Nothing beats the mean: no method predicts {target!r} clearly better than its average does. "
-    "Expect an {metric} of about {promised:number 3} on {rows}."
+    "Expect {metric:a} of about {promised:number 3} on {rows}."
 )
 _BEST = "The best model of {target!r} is {model}"
 _EXPECT = (
-    "Expect an {metric} of about {promised:number 3} on {rows}, {share:.0%}{more:if  or more} "
+    "Expect {metric:a} of about {promised:number 3} on {rows}, {share:.0%}{more:if  or more} "
     "{side} the {baseline:number 3} of predicting the mean."
 )
 _READABLE = (
-    "The best model with an equation is {model}, with an {metric} of about {promised:number 3}, "
+    "The best model with an equation is {model}, with {metric:a} of about {promised:number 3}, "
     "{difference}; --prefer simple saves that one."
 )
 _HOLDS = "The model holds {what}. Share it as you would the data; --prefer simple holds no rows."
@@ -96,7 +98,7 @@ def verdict(outcome: Outcome) -> list[Note]:
     metric, target, test = outcome.options.metric, outcome.sample.plan.target, outcome.test
     promised, score = outcome.selection.promised[metric], outcome.ranking[metric][0]
     rows = "new subjects" if outcome.dependence.subjects else "new rows"
-    expected = {"metric": metric.upper(), "promised": promised, "rows": rows}
+    expected = {"metric": metric_name(metric), "promised": promised, "rows": rows}
     found = [Note(_NOTHING, target=target, **expected)]
     if outcome.beats_the_mean:
         baseline = outcome.selection.score_of(MEAN.method.name)
@@ -125,8 +127,14 @@ def verdict(outcome: Outcome) -> list[Note]:
     if known := outcome.known:
         found.append(Note(_KNOWN, promised=known.promised[metric], model=str(known)))
     if test:
-        figures = {"score": test[metric], "coverage": test["coverage"], "count": int(test["n"])}
-        found.append(Note(_TESTED, percent=100 * test["level"], metric=metric.upper(), **figures))
+        figures = {
+            "score": outcome.test_score,
+            "coverage": test["coverage"],
+            "count": int(test["n"]),
+        }
+        found.append(
+            Note(_TESTED, percent=100 * test["level"], metric=metric_name(metric), **figures)
+        )
     return found
 
 
@@ -136,7 +144,7 @@ def readable(outcome: Outcome) -> Note | None:
         return None
     metric, cost = outcome.options.metric, outcome.selection.readable_cost
     model = MEAN.method.label if plain.specification.is_baseline else str(plain)
-    figures = {"metric": metric.upper(), "promised": plain.promised[metric]}
+    figures = {"metric": metric_name(metric), "promised": plain.promised[metric]}
     return Note(_READABLE, model=model, difference=_difference(cost), **figures)
 
 
@@ -153,18 +161,24 @@ def warnings(outcome: Outcome) -> list[Note]:
     found, selection, metric = list(outcome.warnings), outcome.selection, outcome.options.metric
     scheme, test = selection.scheme, outcome.test
     found += [note for note in outcome.notes if note.kind in _CHANGED_VALUES]
+    found += [
+        note
+        for w in outcome.search.winners
+        for kind, note in w.fit.cautions.items()
+        if kind is SeparationWarning
+    ]
     if outcome.dependence.neighbours:
         found.append(Note(_NEIGHBOURS, correlation=outcome.dependence.correlation))
     if (
         scheme.rule.forward
         and (last := selection.score_of(LAST_VALUE)) < outcome.ranking[metric][0]
     ):
-        found.append(Note(_LAST_VALUE, metric=metric.upper(), score=last))
+        found.append(Note(_LAST_VALUE, metric=metric_name(metric), score=last))
     if outcome.table.rows < _FEW_ROWS:
         found.append(Note(_FEW, count=outcome.table.rows, units="rows"))
     elif scheme.name == "grouped" and (groups := len(np.unique(scheme.units))) < _FEW_GROUPS:
         found.append(Note(_FEW, count=groups, units="groups"))
-    if test and test["n"] >= _FEW_ROWS and test[metric] > 1.5 * selection.promised[metric]:
+    if test and test["n"] >= _FEW_ROWS and outcome.test_score > 1.5 * selection.promised[metric]:
         found.append(Note(_TEST_IS_WORSE))
     return found
 
@@ -183,7 +197,11 @@ def notes(outcome: Outcome) -> list[Note]:
                 _DRIFTS + _OVERRULE, outcome.sample.plan.time, share=0.5 / len(outcome.scheme.folds)
             )
         )
-    found += _model_notes(outcome.best.predictor) if outcome.beats_the_mean else []
+    found += (
+        _model_notes(outcome.best.predictor, outcome.best.plan.family)
+        if outcome.beats_the_mean
+        else []
+    )
     if len(outcome.sample) < rows:
         tuned = ", with its penalty tuned on {folds} folds of them" * bool(winner.folds)
         sizes = {"sample": len(outcome.sample), "total": rows, "folds": winner.folds}
@@ -199,7 +217,7 @@ def notes(outcome: Outcome) -> list[Note]:
     return found
 
 
-def _model_notes(predictor: Predictor) -> list[Note]:
+def _model_notes(predictor: Predictor, family: Family | None) -> list[Note]:
     found, target = [], predictor.target
     for part in predictor.effects.parts:
         kind = _DRIFT_EFFECT if isinstance(part, Drift) else _LEVEL_EFFECTS
@@ -207,5 +225,11 @@ def _model_notes(predictor: Predictor) -> list[Note]:
     for levels in predictor.encoder.categories:
         if levels.many and levels.column not in predictor.sources[len(predictor.encoder.terms) :]:
             found.append(Note(_NO_EFFECTS, levels.column))
+    if (
+        target.link
+        or predictor.offset
+        or (family and family.is_binomial and (target.floor, target.cap) == (0, 1))
+    ):
+        return found
     bounds = {"below": target.floor if target.firm else None, "above": target.cap}
     return found + [Note(_BOUND, value=v, side=side) for side, v in bounds.items() if v is not None]

@@ -12,6 +12,7 @@ from msgspec.structs import replace as amend
 from leastwise.columns.encoding import Encoder
 from leastwise.columns.labelled import Labelled
 from leastwise.features.design import Design
+from leastwise.io.offsets import Offset
 from leastwise.linalg.arrays import Floats, Indices
 from leastwise.linalg.rows import Rows
 from leastwise.maps.screening import Screening
@@ -39,7 +40,7 @@ class Encoded:
     """Training rows as numbers, with the target on one scale.
 
     They may be a sample of the rows that the encoder, the target's `ends` and the `pooled` effects
-    come from.
+    come from. Those ends are `net` of any offset, as the target is unless a family is `linked`.
     """
 
     data: Labelled
@@ -48,13 +49,14 @@ class Encoded:
     ends: tuple[float, float]
     pooled: EffectSource | None = None
     log: bool = False
+    linked: bool = False
 
     @classmethod
     def of(
         cls, data: Labelled, pooled: EffectSource | None = None, encoder: Encoder | None = None
     ) -> "Encoded":
         encoder = encoder or Encoder.fit(data.frame, data.plan, data.weights, data.encoder)
-        ends = float(data.y.min()), float(data.y.max())
+        ends = float((y := data.net().y).min()), float(y.max())
         return cls(data, encoder, encoder.transform(data.frame), ends, pooled)
 
     def on_scale(self, log: bool) -> "Encoded":
@@ -64,12 +66,23 @@ class Encoded:
     def _on_other_scale(self) -> "Encoded":
         return replace(self, log=not self.log)
 
+    def seen_by(self, spec: Specification) -> "Encoded":
+        return self.on_scale(False)._with_link if spec.family else self.on_scale(spec.log)
+
+    @cached_property
+    def _with_link(self) -> "Encoded":
+        return replace(self, linked=True, pooled=lambda log: self.effects)
+
+    @cached_property
+    def net(self) -> Labelled:
+        return self.data.net()
+
     def for_model(self, spec: Specification, alone: bool = True) -> "Encoded":
         """As a model that is kept sees them.
 
         A reference level makes no odds to the search, and the members of a blend share one encoder.
         """
-        encoded = self.on_scale(spec.log)
+        encoded = self.seen_by(spec)
         if spec.is_baseline:
             encoder = self.encoder.without_levels()
             X = encoder.transform(self.data.frame)
@@ -89,13 +102,17 @@ class Encoded:
 
     @cached_property
     def target(self) -> TargetScale:
-        return TargetScale.of(self.data.y, *self.ends, self.log)
+        family, usual = self.data.plan.family, self.net.mean
+        if family and self.linked:
+            usual = usual if 0 < usual < family.most else self.data.plan.usual_target
+            return TargetScale.linked(family, usual, self.ends[1])
+        return TargetScale.of(self.net.y, *self.ends, self.log, bool(family and family.is_binomial))
 
     @cached_property
     def whole(self) -> Screening:
         """The rows with their whole target."""
-        y = self.target.working(self.data.y)
-        return Screening(self.encoder.terms, Rows(self.X, y, self.data.weights))
+        y = self.target.working(self.net.y)
+        return Screening(self.encoder.terms, Rows(self.X, y, self.net.weights))
 
     @cached_property
     def effects(self) -> RandomEffects:
@@ -128,7 +145,12 @@ class Encoded:
             spec.map.takes_logs, method.most_columns, method.most_inputs
         )
         design = Design(spec.map.expansion(screening).learn)
-        prepared = design.prepare(Rows(inputs.apply(rows.X), rows.y, rows.weights))
+        rows = (
+            fitted_rows(inputs.apply(rows.X), self.data, self.target, self.effects)
+            if self.linked
+            else replace(rows, X=inputs.apply(rows.X))
+        )
+        prepared = design.prepare(rows)
         categories = inputs.categories(self.encoder) if method.nonparametric else ()
         groups = self.groups if method.nonparametric else None
         return inputs, Training(design, prepared, groups, rough=True, categories=categories)
@@ -148,16 +170,16 @@ class Encoded:
         target, rows = self.target, training.prepared.rows
         if spec.is_baseline or (spec.method.nonparametric and spec.axes):
             return 0.0, 1.0
-        if spec.log and metric == "rmse":
+        if spec.log and metric != "mae":
             if spec.method.nonparametric:
                 rows = rows.take(slice(None, None, len(rows) // _FACTOR_ROWS + 1)).dense()
             weights = rows.row_weights()
             fitted = target.original(evaluate(rows.dense().X))
             return 0.0, weights @ np.exp(rows.y) / (weights @ fitted)
-        if not target.is_flattened(self.data.y):
+        if not target.is_flattened(self.net.y):
             return 0.0, 1.0
         some = slice(None, None, len(rows) // _STRETCH_ROWS + 1)
-        rows, y = rows.take(some).dense(), self.data.y[some]
+        rows, y = rows.take(some).dense(), self.net.y[some]
         return target.stretches(evaluate(rows.X) + (y - rows.y)[:, None], y, rows.row_weights())
 
     def predictor(
@@ -169,7 +191,37 @@ class Encoded:
         target = amend(self.target, shift=shift, factor=factor)
         leverage = fit_leverage(Design().prepare(self.screening.rows), _LEVERAGE_SHRINKAGE)
         leverage = leverage.among_more(min(len(self.data) / len(training), 1.0))
-        return Predictor(self.encoder, self.box, inputs, fit.curve, self.effects, target, leverage)
+        return Predictor(
+            self.encoder,
+            self.box,
+            inputs,
+            fit.curve,
+            self.effects,
+            target,
+            leverage,
+            offset=self.offset_of(spec),
+        )
+
+    def offset_of(self, spec: Specification) -> Offset | None:
+        """The mean of a 0/1 outcome takes none."""
+        offset = self.data.plan.offset
+        return (
+            None
+            if offset and offset.family and not offset.multiplies and not spec.family
+            else offset
+        )
+
+
+def fitted_rows(X: Floats, data: Labelled, target: TargetScale, effects: RandomEffects) -> Rows:
+    """The columns X, with what a method is to make of the rows' target."""
+    known = effects.total(data.frame)
+    if not target.link:
+        data = data.net()
+        return Rows(X, target.working(data.y) - known, data.weights)
+    if (offsets := data.offsets()) is None and not effects.parts:
+        return Rows(X, data.y, data.weights)
+    offsets = (0.0 if offsets is None else offsets) + target.on_curve(known)
+    return Rows(X, data.y, data.weights, offsets=offsets)
 
 
 def fit_members(

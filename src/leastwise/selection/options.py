@@ -9,15 +9,16 @@ import numpy as np
 
 from leastwise.columns.roles import ColumnOverrides
 from leastwise.errors import InputError
+from leastwise.families import FAMILIES, GAUSSIAN
 from leastwise.inputs import whole_number
 from leastwise.io.keywords import check_keyword, column_name
 from leastwise.io.table import ReadOptions
 from leastwise.maps import MAPS, map_named
-from leastwise.methods import BLEND, METHODS, method_named
+from leastwise.methods import BLEND, METHODS, ON_REQUEST, method_named
 from leastwise.text import listing, suggestion
 from leastwise.uncertainty.conformal import check_level
 
-METRICS = ("rmse", "mae")
+METRICS = ("rmse", "mae", "deviance")
 PREFERENCES = ("accurate", "simple")
 VALIDATIONS = ("auto", "shuffled", "contiguous")
 
@@ -33,9 +34,11 @@ class Options:
     test_inputs: str | None = None
     test_target: str | None = None
     test_target_file: Any = None
-    methods: tuple[str, ...] = field(default_factory=lambda: (*METHODS, BLEND))
+    methods: tuple[str, ...] = field(default_factory=lambda: (*_usual_methods(), BLEND))
     features: tuple[str, ...] = field(default_factory=lambda: tuple(MAPS))
     log_target: bool | None = None
+    family: str | None = None
+    power: float | None = None
     fixed: dict[str, float] = field(default_factory=dict)  # Hyperparameters, by name.
     keep_extremes: bool = False
     metric: str = "rmse"
@@ -57,6 +60,10 @@ class Options:
                     f"--prefer simple skips all that {flag} names, as they have no equation. "
                     "Leave out one of the two."
                 )
+        if self.family is not None:
+            _choice("family", self.family, (GAUSSIAN, *FAMILIES))
+        if self.power is not None and self.family != "tweedie":
+            raise InputError("--power applies only to --family tweedie.")
         _choice("validation", self.validation, VALIDATIONS)
         whole_number("seed", self.seed, 0, 2**32 - 1)
         check_level(self.level)
@@ -70,7 +77,11 @@ class Options:
         for name, value in self.fixed.items():
             methods, flag = _takers(name), f"--{name.replace('_', '-')}"
             number = isinstance(value, int | float | np.number) and value < np.inf
-            if not number or not (value > 0 or (value == 0 and name == "penalty")):
+            if name == "l1_ratio" and not (number and 0 <= value <= 1):
+                raise InputError(
+                    f"{flag} takes a share from 0 (ridge) to 1 (LASSO), not {value!r}."
+                )
+            if not number or not (value > 0 or (value == 0 and name in ("penalty", "l1_ratio"))):
                 raise InputError(f"{flag} takes one positive number, not {value!r}.")
             if not set(methods) & set(self.members):
                 raise InputError(
@@ -83,7 +94,11 @@ class Options:
         named = [name for name in self.methods if name != BLEND]
         if self.prefer == "simple":
             return [name for name in named if not method_named(name).nonparametric]
-        return named or METHODS
+        return named or _usual_methods()
+
+    def names(self, method: str) -> bool:
+        """Whether the user asked for this method by name."""
+        return method in self.methods and self.methods != (*_usual_methods(), BLEND)
 
     @property
     def maps(self) -> list[str]:
@@ -123,17 +138,30 @@ class Options:
         )
 
 
+def _usual_methods() -> list[str]:
+    return [name for name in METHODS if name not in ON_REQUEST]
+
+
 def _takers(hyperparameter: str) -> list[str]:
     return [name for name in METHODS if hyperparameter in method_named(name).hyperparameters]
 
 
 def _normalised(name: str, value: Any) -> Any:
-    if name in ("target", "inputs", "test_target", "test_inputs", "time", "group", "weights"):
+    if name in (
+        "target",
+        "inputs",
+        "test_target",
+        "test_inputs",
+        "time",
+        "group",
+        "weights",
+        "offset",
+    ):
         return column_name(name, value)
     if name in ("numeric", "categorical", "dates", "ignore", "identifiers"):
         many = isinstance(value, Iterable) and not isinstance(value, str)
         return tuple(column_name(name, one) for one in (value if many else [value]))
-    if name in ("metric", "validation", "prefer") and isinstance(value, str):
+    if name in ("metric", "validation", "prefer", "family") and isinstance(value, str):
         return value.strip().lower()
     if name not in ("methods", "features"):
         return value

@@ -60,6 +60,11 @@ class Outcome:
         return self.selection.ranking
 
     @property
+    def test_score(self) -> float:
+        """By the metric. Without a family, the deviance is the squared error."""
+        return self.test.get(self.options.metric, self.test["mse"]) if self.test else float("nan")
+
+    @property
     def beats_the_mean(self) -> bool:
         return not self.winner.specification.is_baseline
 
@@ -77,10 +82,12 @@ class Outcome:
             "rows_searched": len(self.sample),
             "candidates": int(self.selection.scores.starts[-1]) - 1,
             "metric": self.options.metric,
+            "family": self.best.family,
             "seed": self.options.seed,
             "neighbour_correlation": self.dependence.correlation,
             "promised_rmse": self.selection.promised["rmse"],
             "promised_mae": self.selection.promised["mae"],
+            "promised_deviance": self.selection.promised.get("deviance"),
             "promised_rmse_known_subjects": self.known and self.known.promised["rmse"],
             "promised_rmse_new_levels": {
                 name: times * self.selection.promised["rmse"]

@@ -67,7 +67,7 @@ class _Cells:
 
 
 def pool_effects(table: TrainingTable, rule: FoldRule, scales: Sequence[bool]) -> PooledEffects:
-    data, encoder = _pilot_rows(table), table.encoder
+    data, encoder = _pilot_rows(table).net(), table.encoder
     X = encoder.transform(data.frame)
     pilots = {}
     for log in scales:
@@ -138,7 +138,7 @@ def _cells(
 ) -> _Cells | None:
     if not len(data := usable_batch(cells, first, plan, aside)[0]):
         return None
-    weights = data.row_weights()
+    weights = (data := data.net()).row_weights()
     sums = {log: np.log(data.y) if log else data.y.copy() for log in pilots}
     for part in spans(len(data), _BLOCK_ROWS):
         X = encoder.transform(data.frame[part])

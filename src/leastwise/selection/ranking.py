@@ -9,7 +9,6 @@ from leastwise.methods import method_named
 from leastwise.selection.candidates import BLENDED
 from leastwise.selection.choice import Choice, Selector
 from leastwise.selection.schemes import Scheme
-from leastwise.tuning.losses import Losses
 
 LAST_VALUE = "last-value"
 _SCHEMA = {
@@ -18,12 +17,18 @@ _SCHEMA = {
     **dict.fromkeys(("rmse", "mae", "r2", "std_error"), pl.Float64),
     **dict.fromkeys(("tied", "chosen"), pl.Boolean),
     "settings": pl.String,
+    "family": pl.String,
+    "deviance": pl.Float64,
 }
 
 
 def label_of(method: str) -> str:
     """How a row's `method` reads within a sentence."""
     return "the last value" if method == LAST_VALUE else method_named(method).label
+
+
+def metric_name(metric: str) -> str:
+    return "mean deviance" if metric == "deviance" else metric.upper()
 
 
 def make_ranking(
@@ -36,9 +41,16 @@ def make_ranking(
 
     def figures(residuals: Floats) -> tuple[float | None, ...]:
         mse, mae = (float(np.average(np.abs(residuals) ** k, weights=weights)) for k in (2, 1))
-        losses = Losses.of(residuals[:, None] / scores.unit, scheme.units[scores.rows], weights)
+        losses = scores.losses(
+            data, scheme.units, selector.metric, residuals[:, None] / scores.unit
+        )
         error = losses.standard_errors(selector.metric)[0] * scores.unit
         return mse**0.5, mae, 1 - mse / variance if np.ptp(y) else None, error
+
+    def deviance(residuals: Floats) -> float | None:
+        if not data.plan.family and selector.metric != "deviance":
+            return None
+        return float(np.average(data.plan.deviance(y, y - residuals), weights=weights))
 
     for k in selector.each_methods_best(choice):
         spec, settings = scores.candidate(choice.best[k])
@@ -52,12 +64,27 @@ def make_ranking(
             (spec.method.name, spec.map.name, spec.log),
             (choice.tied[k] and not (lone and rows), not rows),
         )
-        rows.append((*what, *figures(scores.residuals(choice.best[k])), *map(bool, outcome), text))
+        residuals, family = scores.residuals(choice.best[k]), spec.family and spec.family.name
+        rows.append(
+            (*what, *figures(residuals), *map(bool, outcome), text, family, deviance(residuals))
+        )
     if scheme.rule.forward:
         folds = scheme.folds
         last = [_last_value(data.take(folds.train(k))) for k in range(len(folds))]
         residuals = y - np.repeat(last, [len(test) for test in folds.tests])
-        rows.append((LAST_VALUE, "none", False, *figures(residuals), False, False, ""))
+        rows.append(
+            (
+                LAST_VALUE,
+                "none",
+                False,
+                *figures(residuals),
+                False,
+                False,
+                "",
+                None,
+                deviance(residuals),
+            )
+        )
     table = pl.DataFrame(rows, _SCHEMA, orient="row")
     return table.sort(~pl.col("chosen"), selector.metric, maintain_order=True)
 

@@ -13,9 +13,10 @@ from leastwise.columns.encoding import Encoder
 from leastwise.columns.labelled import Labelled
 from leastwise.columns.training_table import TrainingTable
 from leastwise.errors import InputError
+from leastwise.families import Family
 from leastwise.inputs import check_fittable
 from leastwise.io.passes import Progress
-from leastwise.linalg.arrays import Indices
+from leastwise.linalg.arrays import Floats, Indices
 from leastwise.linalg.threads import parallel_map
 from leastwise.methods import BLEND
 from leastwise.model.pipeline import Calibrated, Ingredient
@@ -126,25 +127,28 @@ def run_search(
 ) -> SearchResult:
     """Unless `readable` is off, it also fits the best readable model."""
     X = table.encoder.transform(table.at_hand.frame)
-    encoded, sample = Encoded(table.at_hand, table.encoder, X, table.ends), table.sample
+    encoded, sample = (
+        Encoded(table.at_hand, table.encoder, X, ends := _net_ends(table)),
+        table.sample,
+    )
     searched = encoded if len(sample) == table.rows else Encoded.of(sample)
     selection, notes = _select(table, searched, dependence, options, progress, readable)
     progress("Fitting the winner", 0, 1)
     if selection.pooled:
         encoded = Encoded(
-            table.at_hand, table.encoder, X, table.ends, partial(selection.pooled.of_fold, None)
+            table.at_hand, table.encoder, X, ends, partial(selection.pooled.of_fold, None)
         )
     members, spec = selection.members, selection.specification
     winners = fit_winners(table, encoded, members, selection.scheme, options)
-    predictor = Predictor.blended(
-        [w.predictor for w in winners], [m.share for m in members], table.ends
-    )
+    predictor = Predictor.blended([w.predictor for w in winners], [m.share for m in members], ends)
     fold_models = _fold_models(sample, selection, predictor)
-    y = np.concatenate([fold.rows.y for fold in fold_models])
-    held_out = np.concatenate([fold.held_out.predictions for fold in fold_models])
-    predictor, promised = predictor.trusting(y, held_out, table.ends), selection.promised
+    y = np.concatenate([fold.rows.net().y for fold in fold_models])
+    held_out = np.concatenate(
+        [dataclasses.replace(f.rows, y=f.held_out.predictions).net().y for f in fold_models]
+    )
+    predictor, promised = predictor.trusting(y, held_out, ends), selection.promised
     predictor = replace(predictor, unseen=level_spreads(predictor, sample, promised["rmse"]))
-    calibration = calibrated(predictor, [fold.held_out for fold in fold_models])
+    calibration = calibrated(predictor, sample.plan.family, [fold.held_out for fold in fold_models])
     # The winner's own held-out errors are flattered by its having won on them.
     optimism = np.clip(promised["mae"] / (selection.ranking["mae"][0] or 1.0), 1.0, _MOST_OPTIMISM)
     calibration = replace(calibration, scores=calibration.scores * optimism)
@@ -175,30 +179,41 @@ def _select(
 ) -> tuple[Selection, list[Note]]:
     sample, metric = table.sample, options.metric
     scheme = dependence.scheme(sample, options)
-    specs, notes = list_candidates(searched.whole, options, table.rows, table.ends[0])
+    specs, notes = list_candidates(
+        searched.whole, options, table.rows, _net_ends(table)[0], sample.plan
+    )
     pooled = None
     if len(sample) < table.rows:
         pooled = pool_effects(table, scheme.rule, sorted({spec.log for spec in specs[1:]}))
     scores = cross_validate(sample, scheme.folds, specs, metric, progress, pooled)
     units, weights, steps = scheme.units[scores.rows], sample.row_weights()[scores.rows], None
     if options.blends:
-        scores = with_blend(scores, list(map(len, scheme.folds.tests)), weights, metric)
-    losses = Losses.of(scores.errors, units, weights)
+        sizes = list(map(len, scheme.folds.tests))
+        judged = weights * _precisions(scores, sample, scheme) if metric == "deviance" else weights
+        scores = with_blend(scores, sizes, judged, "mae" if metric == "mae" else "rmse")
+    losses = scores.losses(sample, scheme.units, metric)
     if scores.follows_drift:
         steps = Losses.of(scores.steps(), units, weights)
     rows = searched.whole.rows
     most = max(min(_FEW_INPUTS, len(rows) / _ROWS_PER_TERM), len(rows) / _AMPLE_ROWS_PER_TERM)
     few = len(sample.plan.inputs) <= _FEW_INPUTS and rows.width <= most
     linear_signal = not scheme.ordered and has_linear_signal(rows, scheme.units)
-    crossed = None if scores.crossed is None else Losses.of(scores.crossed, units, weights)
+    crossed = (
+        None
+        if scores.crossed is None
+        else scores.losses(sample, scheme.units, metric, scores.crossed)
+    )
     evidence = options.seed, sample.plan.drifts, linear_signal, has_few_points(rows)
 
     def select(simple: bool, eligible: Indices | None = None) -> Selection:
         selector = Selector(
             scores, losses, metric, scheme.ordered, few, steps, simple, eligible, crossed
         )
-        selector, choice, (squared, absolute) = selector.decide(*evidence)
-        promised = {"rmse": squared**0.5 * scores.unit, "mae": absolute * scores.unit}
+        selector, choice, means = selector.decide(*evidence)
+        promised = {
+            name: scores.unit * mean ** (0.5 if name == "rmse" else 1)
+            for name, mean in means.items()
+        }
         ranking = make_ranking(sample, scheme, selector, choice)
         return Selection(scheme, selector, choice, ranking, promised, pooled)
 
@@ -209,6 +224,26 @@ def _select(
     return found, notes
 
 
+def _net_ends(table: TrainingTable) -> tuple[float, float]:
+    """The target's, without any offset. A difference may have either sign, in rows not at hand."""
+    if not (offset := table.sample.plan.offset):
+        return table.ends
+    y = table.at_hand.net().y
+    least = (
+        0.0 if not table.ends[0] else y.min() if offset.family else min(y.min(), -np.ptp(y) / 100)
+    )
+    return float(least), float(y.max())
+
+
+def _precisions(scores: CrossValidation, sample: Labelled, scheme: Scheme) -> Floats | float:
+    """The weights with which squared errors stand for the deviance, near the best candidate."""
+    if not (family := sample.plan.family):
+        return 1.0
+    best = int(scores.losses(sample, scheme.units, "deviance").scores("deviance").argmin())
+    means, usual = sample.y[scores.rows] - scores.residuals(best), sample.plan.usual_target
+    return 1 / family.variance(0.95 * means.clip(0, family.most) + 0.05 * usual)
+
+
 def _with_all_rows(predictor: Predictor, sample: Labelled, folds: list[FoldModel]) -> float:
     """The share of the folds' error that is left once a level's effect has all of its few rows."""
     if not (usual := usual_variances(predictor, sample)):
@@ -217,8 +252,14 @@ def _with_all_rows(predictor: Predictor, sample: Labelled, folds: list[FoldModel
     return min((1 + sum(usual.values())) / (1 + float(held_out.mean())), 1.0) ** 0.5
 
 
-def calibrated(predictor: Predictor, folds: list[HeldOut]) -> Calibration:
-    return calibrate(folds, bool(predictor.target.log_limits), bool(predictor.effects.drift))
+def calibrated(predictor: Predictor, family: Family | None, folds: list[HeldOut]) -> Calibration:
+    """A family counts only where the model itself keeps to its range."""
+    target = predictor.target
+    scaled = bool(target.link or predictor.offset)
+    kept = scaled or (target.firm and (target.floor == 0 or bool(family and family.is_binomial)))
+    return calibrate(
+        folds, target.is_log, bool(predictor.effects.drift), family if kept else None, scaled
+    )
 
 
 def check_searchable(table: TrainingTable) -> None:

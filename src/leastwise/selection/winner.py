@@ -26,6 +26,14 @@ _LOGGED = (
     "prediction is the exponential of their sum, times {factor:number}."
 )
 _OF_THE_LOG = Note("These figures are for the natural log of the target.")
+_RATES = Note(
+    "The coefficients are for the log of the mean: one unit multiplies it by their exponential."
+)
+_ODDS = Note(
+    "The coefficients are for the log of the odds: one unit multiplies them by their exponential."
+)
+_ADDED = "The offset {offset:quoted} is added to these terms."
+_PER_UNIT = "These terms give the target for each unit of {exposure:quoted}."
 _STRETCHED = (
     "Rows at a bound flatten the fit, so a prediction is {shift:number} plus {factor:number} times "
     "the sum of the terms, held at that bound."
@@ -86,10 +94,15 @@ class Winner:
         target, effects = predictor.target, tuple(part.column for part in predictor.effects.parts)
         if spec.method.nonparametric:
             return [_OF_THE_LOG] * spec.log
-        if spec.log:
+        if spec.family:
+            found.append(_ODDS if spec.family.is_binomial else _RATES)
+        elif spec.log:
             found.append(Note(_LOGGED, factor=target.factor))
         elif target.factor != 1:
             found.append(Note(_STRETCHED, shift=target.shift, factor=target.factor))
+        if offset := predictor.offset:
+            kind = _ADDED if spec.family or not offset.multiplies else _PER_UNIT
+            found.append(Note(kind, offset=str(offset), exposure=offset.exposure))
         if effects:
             found.append(Note(_EFFECTS, columns=effects))
         shown = [levels for levels in predictor.encoder.categories if len(levels.neutral) > 2]
@@ -136,7 +149,7 @@ def _fit(
         ordered=scheme.ordered,
     )
     growth = table.rows / len(table.sample)
-    retunes = method.shrinks and growth > 1 and "penalty" not in options.fixed
+    retunes = method.shrinks and not method.links and growth > 1 and "penalty" not in options.fixed
     if not table.in_memory:
         model = encoded.encoder, inputs, training.prepared.basis, encoded.target, encoded.effects
         steps = Preparation(data.plan, *model, table.mean_weight, table.aside)
@@ -148,7 +161,7 @@ def _fit(
     if retunes:
         settings = method.retuned(training, settings)
         folds = len(scheme.folds) if training.in_memory else training.validation().count
-    size = Size(len(data), table.rows, training.prepared.rows.width, 1.0)
+    size = Size(len(data), table.rows, training.prepared.rows.width, 1.0, spec.family)
     fit = method.fit(training, **settings, **method.options(size, options.fixed, final=True))
     fit.warn()
     predictor = encoded.predictor(spec, inputs, training, fit, options.metric)

@@ -22,7 +22,7 @@ Purpose = Literal["model", "fold", "search"]
 _SEARCH_SLACK = 1e3  # Five digits of the usual eight.
 _MOST_SPARSE_GRAM = 500  # Columns. On more, products with the sparse columns are the quicker.
 MOST_SPARSE_FACTORED = 3000  # The same without a penalty, where the factor also gives errors.
-_MOST_WIDE_GRAM = 200
+MOST_WIDE_GRAM = 200
 _KRYLOV_TOLERANCE = 1e-13
 # A fold with more values than this is solved to the second figure, which keeps six digits of its
 # held-out error.
@@ -73,7 +73,7 @@ def solve_penalised(
             violation[k] = np.abs(gradient).max() / (np.abs(problem.cross).max() or 1.0)
         return Lines.of_scaled(problem, penalty, thetas, violation)
     if by_columns(problem.rows) or (
-        problem.wide and problem.rows.width > _MOST_WIDE_GRAM and not penalty.is_plain_lasso
+        problem.wide and problem.rows.width > MOST_WIDE_GRAM and not penalty.is_plain_lasso
     ):
         path = squares_path(problem, scaled, penalties / 2, tolerance_for(problem, purpose))
         lines = Lines.of_points(problem, penalty, len(penalties), path)

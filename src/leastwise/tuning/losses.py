@@ -1,5 +1,6 @@
 """Held-out losses by independent unit, their standard errors, and when two candidates are tied."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -30,25 +31,42 @@ _EVEN = Margins(TIE_MARGIN, TIE_MARGIN)
 
 @dataclass(frozen=True)
 class Losses:
-    """Weighted sums of squared and absolute errors, shaped (units, candidates)."""
+    """Weighted sums of squared and absolute errors and any deviance, shaped (units, candidates)."""
 
     weights: Floats
     squared: Floats
     absolute: Floats
+    deviance: Floats | None = None
 
     @classmethod
-    def of(cls, errors: np.ndarray, units: Indices, weights: Floats) -> "Losses":
+    def of(
+        cls,
+        errors: np.ndarray,
+        units: Indices,
+        weights: Floats,
+        deviance: Callable[[slice], Floats] | None = None,
+    ) -> "Losses":
+        """`deviance` gives that of some of the rows."""
         codes = np.unique(units, return_inverse=True)[1] % _MOST_UNITS
         totals = csr_array((weights, (codes, np.arange(len(codes))))).tocsc()
-        squared, absolute = np.zeros((2, totals.shape[0], errors.shape[1]))
+        squared, absolute, deviances = np.zeros((3, totals.shape[0], errors.shape[1]))
         for part in spans(len(codes), 2048):
             sizes = np.maximum(np.abs(errors[part], dtype=np.float64), _ROUNDING)
             absolute += totals[:, part] @ sizes
             squared += totals[:, part] @ sizes**2
-        return cls(np.bincount(codes, weights).astype(np.float64), squared, absolute)
+            if deviance:
+                deviances += totals[:, part] @ np.maximum(deviance(part), _ROUNDING**2)
+        return cls(
+            np.bincount(codes, weights).astype(np.float64),
+            squared,
+            absolute,
+            deviances if deviance else None,
+        )
 
     def sums(self, metric: str) -> Floats:
-        return self.squared if metric == "rmse" else self.absolute
+        if metric == "deviance" and self.deviance is not None:
+            return self.deviance
+        return self.absolute if metric == "mae" else self.squared
 
     def noise(self, sums: Floats, counts: Floats) -> Floats:
         """The standard error of each column's total, if each unit had been seen `counts` times."""
@@ -57,7 +75,7 @@ class Losses:
         return np.sqrt(counts @ centred**2 * size / max(size - 1, 1))
 
     def scores(self, metric: str) -> Floats:
-        """Each candidate's RMSE or MAE."""
+        """Each candidate's RMSE, MAE or mean deviance."""
         means = self.sums(metric).sum(axis=0) / self.weights.sum()
         return np.sqrt(means) if metric == "rmse" else means
 
@@ -75,7 +93,7 @@ class Losses:
         margins: Margins = _EVEN,
     ) -> Mask:
         """Whether each column is near its rival, both in size and by their paired difference."""
-        sums, power = self.sums(metric), 2 if metric == "rmse" else 1
+        sums, power = self.sums(metric), 1 if metric == "mae" else 2
         gaps = sums[:, columns] - sums[:, rivals]
         concentration = (counts @ gaps**2) / np.maximum((counts @ np.abs(gaps)) ** 2, 1e-300)
         margin = np.clip(margins.luck * concentration, margins.least, margins.most)

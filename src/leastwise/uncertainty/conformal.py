@@ -95,15 +95,23 @@ def calibrate(
     relative: bool = False,
     drifts: bool = False,
     family: Family | None = None,
+    scaled: bool = True,
 ) -> Calibration:
-    """Where the leverage allows for a series that `drifts`, each fold has one error to show."""
+    """Where the leverage allows for a series that `drifts`, each fold has one error to show.
+
+    A target with a `family` has its range and, if `scaled`, noise that follows its variance.
+    """
     if sum(len(fold.weights) for fold in folds) < 2:
         raise InputError("Intervals need at least two held-out rows. Fit on more rows.")
     X, predictions, residuals, leverage, weights = (
         np.concatenate([getattr(fold, field.name) for fold in folds])
         for field in fields(HeldOut)[:-1]
     )
-    support = Support.of(family, predictions + residuals, predictions, weights) if family else None
+    support = (
+        Support.of(family, scaled, predictions + residuals, predictions, weights)
+        if family
+        else None
+    )
     residuals = residuals / _unit(predictions, relative, support)
     labels = np.repeat(np.arange(len(folds)) % 10, [len(fold.weights) for fold in folds])
     if len(folds) == 1:

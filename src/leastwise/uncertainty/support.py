@@ -8,24 +8,29 @@ from leastwise.inputs import SMALLEST
 from leastwise.linalg.arrays import Floats
 
 _BINS, _ROWS_PER_BIN = 10, 25
-# A prediction this near an end of the range has the noise of one at that distance: it may be wrong.
-_NEAREST = 0.02
+# A prediction near an end of the range may be wrong, so it has the noise of one that is this share
+# of the usual distance away; for counts, of a few events at most.
+_NEAREST, _FEW_EVENTS = 0.02, 5.0
 
 
 class Support(msgspec.Struct, frozen=True):
     """The target's `family`, and the share of `zeros` among held-out rows `at` some predictions.
 
-    A `two_valued` target is only ever 0 or 1. No prediction counts as under `least` from an end.
+    A `two_valued` target is only ever 0 or 1. Where errors are `scaled` by the family's standard
+    deviation, no prediction counts as under `least` from an end.
     """
 
     family: Family
     two_valued: bool
+    scaled: bool
     at: Floats
     zeros: Floats
     least: float
 
     @classmethod
-    def of(cls, family: Family, y: Floats, predictions: Floats, weights: Floats) -> "Support":
+    def of(
+        cls, family: Family, scaled: bool, y: Floats, predictions: Floats, weights: Floats
+    ) -> "Support":
         """`y` may be a rounding from the true targets."""
         zero = np.abs(y) <= 1e-12 * np.abs(predictions)
         two_valued = family.is_binomial and bool(np.all(zero | (np.abs(y - 1) <= 1e-12)))
@@ -34,13 +39,20 @@ class Support(msgspec.Struct, frozen=True):
             np.array([np.average(values[own], weights=weights[own]) for own in bins])
             for values in (predictions, zero)
         )
-        usual = float(np.median(np.minimum(predictions, family.most - predictions)))
+        usual = float(np.minimum(predictions, family.most - predictions).mean())
+        usual = min(usual, _FEW_EVENTS) if family.name == "poisson" else usual
         return cls(
-            family, two_valued, at, zeros, max(_NEAREST * usual * bool(zero.any()), SMALLEST)
+            family,
+            two_valued,
+            scaled,
+            at,
+            zeros,
+            max(_NEAREST * usual * bool(zero.any() or family.is_binomial), SMALLEST),
         )
 
-    def unit(self, predictions: Floats) -> Floats:
-        """The family's standard deviation."""
+    def unit(self, predictions: Floats) -> Floats | float:
+        if not self.scaled:
+            return 1.0
         near = np.clip(predictions, self.least, self.family.most - max(self.least, 1e-12))
         return np.sqrt(self.family.variance(near))
 

@@ -9,8 +9,18 @@ SPELLING = record(
     v1.SPELLING, zone=(str | None, None), truths=(list[str], []), na_is_level=(bool, False)
 )
 COLUMNS = list_of(record(name=str, role=str, reason=str, spelling=SPELLING, codes=Array))
+FAMILY = record(name=str, power=float)
+OFFSET = record(column=str, logged=bool, family=FAMILY | None, usual=float)
 PLAN = record(
-    v1.PLAN, columns=COLUMNS, encoding=str | None, repeated=list[str], linked=list[str], drifts=bool
+    v1.PLAN,
+    columns=COLUMNS,
+    encoding=str | None,
+    repeated=list[str],
+    linked=list[str],
+    drifts=bool,
+    family=FAMILY | None,
+    usual_target=float,
+    offset=OFFSET | None,
 )
 LEVELS = record(column=str, kept=list[str], pooled=list[str], neutral=Array)
 ENCODER = record(
@@ -20,7 +30,14 @@ ENCODER = record(
     margin=float,
 )
 BOUNDS = record(floor=float | None, firm=bool, cap=float | None)
-TARGET = record(BOUNDS, log_limits=tuple[float, float] | None, shift=float, factor=float)
+TARGET = record(
+    BOUNDS,
+    log_limits=tuple[float, float] | None,
+    shift=float,
+    factor=float,
+    link=FAMILY | None,
+    usual=float,
+)
 RANDOM_EFFECTS = record(parts=list[Part], usual=float)
 PREDICTOR = record(
     encoder=ENCODER,
@@ -34,9 +51,9 @@ PREDICTOR = record(
     others=list_of(record(share=float, inputs=v1.VIEW, curve=Part, target=TARGET)),
     other_effects=RANDOM_EFFECTS,
     target_range=tuple[float, float] | None,
+    offset=OFFSET | None,
 )
-FAMILY = record(name=str, power=float)
-SUPPORT = record(family=FAMILY, two_valued=bool, at=Array, zeros=Array, least=float)
+SUPPORT = record(family=FAMILY, two_valued=bool, scaled=bool, at=Array, zeros=Array, least=float)
 CALIBRATION = record(
     noise=v1.NOISE,
     shares=Array,
@@ -108,14 +125,16 @@ def upgrade(model: Plain) -> Plain:
         "inputs": old["view"],
         "curve": old["curve"],
         "effects": {"parts": [], "usual": 1.0},
-        "target": target | {"shift": 0.0, "factor": old["factor"]},
+        "target": target | {"shift": 0.0, "factor": old["factor"], "link": None, "usual": 0.0},
         "leverage": old["reach"],
         "unseen": [],
         "others": [],
         "target_range": None,
+        "offset": None,
         "other_effects": {"parts": [], "usual": 1.0},
     }
     plan = model["plan"] | {"encoding": None, "repeated": [], "linked": [], "drifts": False}
+    plan |= {"family": None, "usual_target": 0.0, "offset": None}
     plan["columns"] = [column | {"codes": []} for column in plan["columns"]]
     parts = {"plan": plan, "predictor": predictor, "calibration": calibration}
     return model | parts | {"hedges": False, "known": None, "members": []}

@@ -23,6 +23,7 @@ from leastwise.report.sections.one_input import method_blocks
 from leastwise.report.sections.wording import figure, level_name, quoted, sample_note, short
 from leastwise.report.style import BLUE, ORANGE, RULE
 from leastwise.selection.outcome import Outcome
+from leastwise.selection.ranking import metric_name
 from leastwise.text import capital, counted
 
 _SHOWN, _MOST_TERMS, _MOST_EFFECTS = 12, 200, 9
@@ -34,7 +35,10 @@ def section(outcome: Outcome, reliance: pl.DataFrame) -> Section:
     blocks = method_blocks(outcome) if len(inputs) == 1 else []
     if not outcome.beats_the_mean:
         value = outcome.best.predictor.predict(outcome.best.predictor.box.low[None])[0]
-        blocks.insert(0, f"No input does: the model predicts {figure(value, 6)} for every row.")
+        before = ", before its offset" * bool(outcome.best.predictor.offset)
+        blocks.insert(
+            0, f"No input does: the model predicts {figure(value, 6)} for every row{before}."
+        )
     else:
         leaned_on = reliance.filter(pl.col("rise") > 0)["input"].to_list()
         blocks += _coefficients(outcome)
@@ -54,13 +58,15 @@ def _coefficients(outcome: Outcome) -> list[Block]:
         return [Aside(f"{reason} The effect curves below show what the model has learned.")]
     target = quoted([str(outcome.sample.plan.target)])
     target = f"the natural log of {target}" if best.log_target else target
-    terms = table[1:].filter(pl.col("estimate") != 0)
+    if spec.family:
+        target = f"the log of the {'odds' if spec.family.is_binomial else 'mean'} of {target}"
+    terms = table[1:].filter(pl.col("estimate").ne_missing(0))
     text = f"The model is a sum of {counted(len(terms), 'term')} and an intercept, giving {target}."
     if dropped := len(table) - 1 - len(terms):
         text += f" It leaves out {counted(dropped, 'other')}, with a coefficient of zero."
     if len(terms) > _MOST_TERMS:
         text += f" The strongest {_MOST_TERMS} are listed."
-    reach = 2 * float(np.abs(terms["per_sd"].to_numpy()).max(initial=0.0)) or 1.0
+    reach = 2 * float(np.abs(terms["per_sd"].drop_nulls().to_numpy()).max(initial=0.0)) or 1.0
     intervals, rows = "lower" in table.columns, []
     for row in pl.concat([table[:1], terms[:_MOST_TERMS]]).iter_rows(named=True):
         cells: list[str | Bar] = [short(row["term"], 120), figure(row["estimate"])]
@@ -87,7 +93,7 @@ def _coefficients(outcome: Outcome) -> list[Block]:
 
 
 def _importance(outcome: Outcome, reliance: pl.DataFrame) -> list[Block]:
-    name, tried = outcome.options.metric.upper(), reliance.drop_nulls("rise")
+    name, tried = metric_name(outcome.options.metric), reliance.drop_nulls("rise")
     moved = tried.filter(pl.col("rise") != 0)
     clear = moved.filter(pl.col("rise") > 2 * pl.col("std_error"))
     if clear.is_empty():

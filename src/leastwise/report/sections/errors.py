@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from leastwise import metrics
-from leastwise.diagnostics.held_out import coverage, cross_fitted, is_exact, worst_rows
+from leastwise.diagnostics.held_out import coverage, cross_fitted, is_exact, reliability, worst_rows
 from leastwise.diagnostics.shared import running_mean, spaced
 from leastwise.io.column_types import as_text
 from leastwise.io.table import column_of
@@ -14,6 +14,7 @@ from leastwise.report.charts import Chart, histogram
 from leastwise.report.sections.wording import figure, measured, percentage, sample_note, short
 from leastwise.report.style import BLUE, ORANGE, SKY, VERMILION
 from leastwise.selection.outcome import Outcome
+from leastwise.text import counted
 
 _MOST_POINTS, _WORST, _CONTEXT = 2000, 10, 3
 _SURE_ERRORS = 2.5  # Several parts are looked at, so two would often flag one by chance.
@@ -25,7 +26,11 @@ def section(outcome: Outcome, rows: pl.DataFrame, inputs: list[str]) -> Section:
         blocks: list[Block] = [f"All {len(rows):,} held-out predictions are exact, to rounding."]
     else:
         worst = worst_rows(rows, min(_WORST, max(len(rows) // 3, 1)))
-        blocks = _residuals(outcome, rows, worst) + _coverage(outcome, rows)
+        support = outcome.best.calibration.support
+        if support and support.two_valued:
+            blocks = _chances(outcome, rows)
+        else:
+            blocks = _residuals(outcome, rows, worst) + _coverage(outcome, rows)
         blocks += _worst(outcome, rows, worst, inputs)
     return Section("Errors", "Where it goes wrong", [*blocks, *sample_note(outcome)])
 
@@ -90,6 +95,46 @@ def _residuals(outcome: Outcome, rows: pl.DataFrame, worst: pl.DataFrame) -> lis
     return blocks
 
 
+def _chances(outcome: Outcome, rows: pl.DataFrame) -> list[Block]:
+    """For a 0/1 outcome, whether the predicted chances come true."""
+    table, target = reliability(outcome, rows), short(outcome.sample.plan.target)
+    weights, actual, predicted = (
+        rows[name].to_numpy() for name in ("weight", "actual", "predicted")
+    )
+    off = len(table.filter(~pl.col("observed").is_between("lower", "upper")))
+    right = np.average((predicted > 0.5) == actual, weights=weights)
+    share = np.average(actual, weights=weights)
+    text = (
+        f"Each of {len(rows):,} rows was given a chance by a model that had not seen it. The "
+        f"chances average {np.average(predicted, weights=weights):.1%}, and {share:.1%} of the "
+        f"outcomes are 1. Taking the likelier outcome is right for {right:.1%} of the rows, and "
+        f"always taking the commoner one for {max(share, 1 - share):.1%}. In {len(table) - off} of "
+        f"{counted(len(table), 'part')}, the share of 1s is within chance of the prediction."
+    )
+    both = scales.linear(0, table["predicted"], table["observed"], table["upper"], floor=True)
+    chart = Chart(
+        "Calibration", text, both, both, f"predicted chance of {target}", "share that came true"
+    )
+    chart.band(table["predicted"], table["lower"], table["upper"], SKY, "95% of shares, if right")
+    chart.guide([both.low, both.high], [both.low, both.high], "perfect")
+    charts = [chart.dots(table["predicted"], table["observed"], BLUE, "a part of the rows")]
+    for value in (0, 1):
+        if len(own := predicted[actual == value]):
+            alt = (
+                f"Rows whose outcome is {value} were given a chance of {own.mean():.0%} on average."
+            )
+            scale = scales.linear(0, predicted, floor=True)
+            charts.append(
+                histogram(f"Where the outcome is {value}", own, scale, "predicted chance", alt)
+            )
+    note = (
+        "The rows are sorted by their predicted chance and cut into equal parts. A dot above the "
+        "line means that the model was too cautious there. An interval for a 0/1 outcome reaches "
+        f"both ends unless one has a chance of {percentage(outcome.options.level)} or more."
+    )
+    return [text, Gallery(charts, "medium"), Aside(note)]
+
+
 def _coverage(outcome: Outcome, rows: pl.DataFrame) -> list[Block]:
     table, level = coverage(outcome, rows), outcome.options.level
     spread = outcome.selection.scores.unit
@@ -131,7 +176,7 @@ def _worst(
     outcome: Outcome, rows: pl.DataFrame, worst: pl.DataFrame, inputs: list[str]
 ) -> list[Block]:
     sample, plan, spread = outcome.sample, outcome.sample.plan, outcome.selection.scores.unit
-    squared = outcome.options.metric == "rmse"
+    squared = outcome.options.metric != "mae"
     part, whole = (
         table["weight"].to_numpy() @ np.abs(table["residual"].to_numpy() / spread) ** (1 + squared)
         for table in (worst, rows)

@@ -22,6 +22,7 @@ from leastwise.report.sections.wording import (
     variant,
 )
 from leastwise.selection.outcome import Outcome
+from leastwise.selection.ranking import metric_name
 
 _MOST_POINTS = 1500
 
@@ -50,8 +51,9 @@ def _chart(
     outcome: Outcome, curve: pl.DataFrame, row: dict[str, Any], target: scales.Scale
 ) -> Chart:
     sample, metric, (name,) = outcome.sample, outcome.options.metric, outcome.sample.plan.inputs
-    title, colour = method_name(row["method"]), method_colour(row["method"])
-    note = f"{variant(row['features'], row['log_target'])}; {metric.upper()} {figure(row[metric])}"
+    title, colour = method_name(row["method"], row["family"]), method_colour(row["method"])
+    score = f"{metric_name(metric)} {figure(row[metric])}"
+    note = f"{variant(row['features'], row['log_target'])}; {score}"
     predictions, label = curve["prediction"].to_numpy(), short(sample.plan.target)
     alt = (
         f"{title}: predictions of {label} from {short(name)}, between "

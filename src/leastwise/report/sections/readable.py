@@ -18,6 +18,7 @@ from leastwise.report.charts import Chart
 from leastwise.report.sections.wording import figure, method_name, short, variant
 from leastwise.selection import findings
 from leastwise.selection.outcome import Outcome
+from leastwise.selection.ranking import metric_name
 from leastwise.text import capital
 
 _SHOWN_TERMS, _MOST_TERMS, _MOST_CURVES = 12, 500, 9
@@ -55,7 +56,7 @@ def section(outcome: Outcome) -> Section:
 def members(outcome: Outcome) -> list[Block]:
     if not outcome.best.members:
         return []
-    selection, name = outcome.selection, outcome.options.metric.upper()
+    selection, name = outcome.selection, metric_name(outcome.options.metric)
     scores = selection.selector.losses.scores(outcome.options.metric) * selection.scores.unit
     rows: list[list[str | Cell | Bar]] = []
     for member, (column, _) in zip(outcome.best.members, selection.scores.blend, strict=True):

@@ -23,10 +23,15 @@ from leastwise.selection import findings
 from leastwise.selection.candidates import MEAN
 from leastwise.selection.choice import FOR_A_LINE, FOR_A_PENALTY
 from leastwise.selection.outcome import Outcome
+from leastwise.selection.ranking import metric_name
 from leastwise.text import capital, counted
 from leastwise.tuning.losses import TIE_ERRORS, TIE_MARGIN, WIDEST_MARGIN
 
-_METRICS = {"rmse": "RMSE is the root mean squared error", "mae": "MAE is the mean absolute error"}
+_METRICS = {
+    "rmse": "RMSE is the root mean squared error on held-out rows, in the target's units",
+    "mae": "MAE is the mean absolute error on held-out rows, in the target's units",
+    "deviance": "The deviance is twice the log likelihood by which a held-out row falls short",
+}
 _BY_STEPS = (
     "Most of these errors are the series' drift, which no method foresees. So the ties and the "
     "choice were judged by how each error changes from one row to the next."
@@ -35,7 +40,7 @@ _BY_STEPS = (
 
 def key_figures(outcome: Outcome) -> list[Cell]:
     metric, test = outcome.options.metric, outcome.test
-    name, r2 = metric.upper(), outcome.ranking["r2"][0]
+    name, r2 = metric_name(metric), outcome.ranking["r2"][0]
     baseline = outcome.selection.score_of(MEAN.method.name)
     rows = "subjects" if outcome.dependence.subjects else "rows"
     figures = [
@@ -47,7 +52,7 @@ def key_figures(outcome: Outcome) -> list[Cell]:
         figures.insert(1, Cell(known, f"{name} to expect on known subjects"))
     if test:
         figures += [
-            Cell(figure(test[metric], 3), f"{name} on {counted(int(test['n']), 'test row')}")
+            Cell(figure(outcome.test_score, 3), f"{name} on {counted(int(test['n']), 'test row')}")
         ]
     if r2 is not None:
         figures += [Cell(_r2(r2), "R² on held-out rows")]
@@ -70,8 +75,8 @@ def ranking(outcome: Outcome) -> Section:
         _ranking_table(outcome),
         *_allowance(outcome),
         Aside(
-            f"{_METRICS[metric]} on held-out rows, in the target's units"
-            f"{f' and weighted by ‘{weights}’' if weights else ''}. Whiskers are ± one standard "
+            f"{_METRICS[metric]}"
+            f"{f', weighted by ‘{weights}’' if weights else ''}. Whiskers are ± one standard "
             f"error. A method is tied when it is within {TIE_ERRORS:g} standard errors of the "
             f"least error on the same rows, and {_tie_margin(outcome)}. The mean is tied unless it "
             "is clearly beaten."
@@ -82,7 +87,7 @@ def ranking(outcome: Outcome) -> Section:
     ]
     scores = map_scores(outcome)
     if len(scores) > scores["method"].n_unique():
-        title = f"The {metric.upper()} of every method on every feature map"
+        title = f"The {metric_name(metric)} of every method on every feature map"
         blocks.append(Folded(title, [_maps_table(scores)]))
     return Section("Ranking", "How the methods rank", blocks)
 
@@ -116,8 +121,8 @@ def _allowance(outcome: Outcome) -> list[Block]:
         figure(outcome.selection.promised[metric], 3),
     )
     text = (
-        f"The chosen model scored {own} here, but the {metric.upper()} to expect is {promised}, "
-        "which allows for the luck of picking a winner among many."
+        f"The chosen model scored {own} here, but the {metric_name(metric)} to expect is "
+        f"{promised}, which allows for the luck of picking a winner among many."
     )
     higher = outcome.selection.promised[metric] > outcome.ranking[metric][0] > 0
     return [text] if own != promised and higher else []
@@ -145,8 +150,8 @@ def _ranking_table(outcome: Outcome) -> TableBlock:
             {"chosen": BLUE, "tied": SKY, "": RULE}[tag],
         )
         numbers = [figure(score), figure(error, 2), figure(row[other]), _r2(row["r2"])]
-        rows.append([Cell(method_name(row["method"]), detail, tag), bar, *numbers])
-    name = metric.upper()
+        rows.append([Cell(method_name(row["method"], row["family"]), detail, tag), bar, *numbers])
+    name = metric_name(metric)
     return TableBlock(
         ["Method", f"Held-out {name}", name, "±", other.upper(), "R²"], "tbnnnn", rows
     )

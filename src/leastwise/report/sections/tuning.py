@@ -17,6 +17,7 @@ from leastwise.report.sections.wording import (
 )
 from leastwise.report.style import BLUE, INK, ORANGE
 from leastwise.selection.outcome import Outcome
+from leastwise.selection.ranking import metric_name
 from leastwise.text import listing
 from leastwise.tuning.losses import TIE_MARGIN
 
@@ -34,7 +35,7 @@ def section(outcome: Outcome) -> Section:
 
 
 def _tuning(outcome: Outcome) -> list[Block]:
-    table, name = tuning_curves(outcome), outcome.options.metric.upper()
+    table, name = tuning_curves(outcome), metric_name(outcome.options.metric)
     if table.is_empty():
         return []
     chosen = table.filter("chosen")
@@ -86,7 +87,7 @@ def _tuning_chart(curve: pl.DataFrame, shared: scales.Scale, metric: str) -> Cha
 
 
 def _learning(outcome: Outcome) -> list[Block]:
-    table, name = learning_curve(outcome), outcome.options.metric.upper()
+    table, name = learning_curve(outcome), metric_name(outcome.options.metric)
     if len(table) < 2:
         return [Heading("More rows"), "There are too few rows to fit the model on fewer still."]
     full, fewer = table.row(0, named=True), table.row(1, named=True)

@@ -1,7 +1,9 @@
 """Names, numbers and phrases that several sections use."""
 
 import math
+import re
 
+from leastwise.families import Family
 from leastwise.maps import map_named
 from leastwise.report.blocks import Aside, Block
 from leastwise.report.style import looks
@@ -44,8 +46,9 @@ def percentage(share: float) -> str:
     return f"{100 * share:g}%"
 
 
-def method_name(method: str) -> str:
-    return capital(label_of(method).removeprefix("a "))
+def method_name(method: str, family: str | None = None) -> str:
+    label = Family(family).label if family else label_of(method)
+    return capital(re.sub("^an? ", "", label))
 
 
 def method_colour(method: str) -> str:

@@ -38,7 +38,7 @@ def solve_block(
     most = 60 + direct / max(len(columns.values), 1) if width <= _MOST_DIRECT else _MOST_PRODUCTS
     fixed = columns.values, columns.rows, columns.starts, block.means, block.diagonal, block.roots
     for k, level in enumerate(levels):
-        theta = _extrapolated(known, level, penalty)
+        theta = extrapolated(known, level, penalty)
         if width <= _FEW_COLUMNS or not (
             _settle(
                 *fixed, as_argument(penalty.table), level, tolerances[k], int(most), target, theta
@@ -52,10 +52,10 @@ def solve_block(
     return thetas
 
 
-def _extrapolated(known: list[tuple[float, Floats]], level: float, penalty: Penalty) -> Floats:
+def extrapolated(known: list[tuple[float, Floats]], level: float, penalty: Penalty) -> Floats:
     """While no column comes or goes, a LASSO path is straight."""
     (far, before), (near, last) = known[0], known[-1]
-    if not 0 < near - level < 2 * (far - near):
+    if not 0 < near - level < 10 * (far - near):
         return last.copy()
     theta = last + (last - before) * ((near - level) / (far - near))
     theta *= (theta * last > 0) | (penalty.table[L1] == 0)

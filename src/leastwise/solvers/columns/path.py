@@ -20,7 +20,7 @@ from leastwise.solvers.penalty import L1, L2, Penalty
 
 _MOST_LEVELS, _FARTHEST = 8, 0.75  # In one batch, and as a share of its first level.
 _INTAKE = 100  # A batch may add this many columns, or twice as many as are active.
-_MARGIN = 0.96  # Columns forecast to enter just after a batch are taken too.
+_MARGIN = 0.9  # Columns forecast to enter just after a batch are taken too.
 # Levels are added across a wider gap than this, and solved roughly, as a way to the next.
 _WIDEST_GAP, _MOST_ADDED, _ROUGH = 0.6, 24, 1e-4
 
@@ -69,11 +69,13 @@ def screened_path(
     steps, wanted = (
         _without_gaps(level, levels) if l1.any() else (levels, np.ones(len(levels), bool))
     )
-    done = 0
+    done, present = 0, np.zeros(len(c), bool)
     while done < len(steps):
         batch = steps[done : done + _MOST_LEVELS]
         batch = batch[batch >= _FARTHEST * batch[0]] if l1.any() else batch
-        held = np.union1d(known[-1].columns, missed)
+        present[:] = False
+        present[known[-1].columns] = present[missed] = True
+        held = np.flatnonzero(present)
         entrants = forecast.entrants(held, _INTAKE + 2 * len(held), _MARGIN * batch[-1])
         chosen = np.concatenate([held, entrants])
         # Columns of one length follow each other, so that the ends of loops are foreseen.
@@ -89,7 +91,7 @@ def screened_path(
             outside = penalty.breaches(c[k : k + 1], rest[None], batch[k : k + 1])[0]
             outside[chosen] = 0.0
             if (worst := outside.max()) > max(allowed[k], 2 * inside[k]):
-                missed = np.union1d(chosen, largest(outside, 0.0, _INTAKE + len(chosen)))
+                missed = np.r_[chosen, largest(outside, 0.0, _INTAKE + len(chosen))]
                 break
             used = np.flatnonzero(thetas[k])
             violation = max(worst, inside[k]) / top
@@ -109,7 +111,7 @@ def squares_path(
     problem: Problem, penalty: Penalty, levels: Floats, tolerance: float
 ) -> Iterator[Point]:
     """That of least squares, where the intercept stays at the problem's level."""
-    columns, weights = Columns.of(problem), problem.rows.row_weights()
+    columns, weights = Columns.of(problem, tolerance), problem.rows.row_weights()
     target = problem.rows.targets() - problem.level
     if problem.intercept:
         target -= weights @ target / problem.weight

@@ -9,11 +9,14 @@ from scipy.sparse import csr_array
 
 from leastwise.linalg.arrays import Floats, Indices, Mask, frozen
 from leastwise.linalg.jit import vector_kernel
+from leastwise.linalg.lanes import aligned_zeros, padded
 from leastwise.linalg.problem import Problem
 from leastwise.linalg.rows import Rows
 from leastwise.linalg.sparse import SparseRows
+from leastwise.linalg.tiles import dot_long_rows
 
 _NO_ROWS = np.empty(0, np.uint32)
+_SINGLE = 1e-5
 _SAME = 1e-13  # Columns whose products with a random vector agree as closely are taken as equal.
 
 
@@ -31,7 +34,8 @@ class Columns:
     middle: Floats
 
     @classmethod
-    def of(cls, problem: Problem) -> "Columns":
+    def of(cls, problem: Problem, tolerance: float = 0.0) -> "Columns":
+        """Dense ones are rounded to single precision if a `tolerance` allows: they read faster."""
         rows, scale = problem.rows, problem.inverse_scale
         if isinstance(rows, SparseRows):
             values, places, starts = rows.by_column()
@@ -39,7 +43,9 @@ class Columns:
             middle = (problem.centre - rows.X.origin + problem.centre_low) * scale
             return cls(values, places, starts, len(rows), middle)
         X, _, _, index = rows.kernel_arguments()
-        matrix = np.empty((rows.width, len(rows)))
+        squares = problem.diagonal[problem.varying] / problem.weight
+        single = tolerance > _SINGLE and bool(np.all(np.abs(np.log10(squares)) < 40))
+        matrix = np.empty((rows.width, len(rows)), np.float32 if single else np.float64)
         _turn(X, index, problem.centre, scale, matrix)
         starts = np.arange(rows.width + 1) * len(rows)
         return cls(matrix.ravel(), _NO_ROWS, starts, len(rows), problem.centre_low * scale)
@@ -67,7 +73,13 @@ class Columns:
 
     def correlate(self, scores: Floats) -> Floats:
         """The products of each row of `scores` with the centred columns."""
-        products = scores @ self.matrix.T if self.is_dense else (self.matrix @ scores.T).T.copy()
+        if self.is_dense and (len(scores) > 1 or self.values.itemsize < 8):
+            room = aligned_zeros(-(-len(scores) // 4) * 4, padded(self.height))
+            room[: len(scores), : self.height], products = scores, np.empty((len(room), self.width))
+            dot_long_rows(room, self.matrix, products)
+            products = products[: len(scores)]
+        else:
+            products = np.ascontiguousarray((self.matrix @ scores.T).T)
         for row, total in zip(products, scores.sum(axis=1), strict=True):
             row -= total * self.middle
         return products
@@ -139,11 +151,11 @@ class Block:
 
 @vector_kernel
 def _turn(X: Floats, index: Indices, centre: Floats, scale: Floats, matrix: Floats) -> None:
-    for first in range(0, len(centre), 16):  # Each cache line of X is then read once.
-        for i in range(len(index)):
-            row = np.uintp(index[i])
-            for j in range(np.uintp(first), np.uintp(min(first + 16, len(centre)))):
-                matrix[j, i] = (X[row, j] - centre[j]) * scale[j]
+    for first in range(0, len(index), 8):  # Each cache line of the matrix is then written once.
+        stop = np.uintp(min(first + 8, len(index)))
+        for j in range(np.uintp(len(centre))):
+            for i in range(np.uintp(first), stop):
+                matrix[j, i] = (X[np.uintp(index[i]), j] - centre[j]) * scale[j]
 
 
 @vector_kernel

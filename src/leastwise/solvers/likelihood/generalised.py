@@ -78,7 +78,9 @@ def solve_deviance(
             if wave.start
             else _level_alone(problem)
         )
-        starts = np.broadcast_to(first, (count, width)).clip(*penalty.table[LOWER:])
+        starts = np.minimum(
+            np.maximum(first, np.zeros((count, 1)) + penalty.table[LOWER]), penalty.table[UPPER]
+        )
         lent = start.hessians[wave].copy() if start and start.hessians is not None else None
         model = RowModel(rows, frame, loss, penalty, count, lent, sampled)
         solved = minimise(model, penalty, penalties[wave] / 2, starts, tolerance)
@@ -118,7 +120,7 @@ def _totals(rows: Rows, family: Family) -> Floats:
 
 
 def _level_alone(problem: Deviance) -> Floats:
-    return np.r_[np.zeros(problem.frame.width), first_level(problem.rows, problem.family)]
+    return np.append(np.zeros(problem.frame.width), first_level(problem.rows, problem.family))
 
 
 def _from_sample(problem: Deviance, sample: Rows, penalties: Floats) -> Fits | None:
@@ -151,5 +153,5 @@ def _from_sample(problem: Deviance, sample: Rows, penalties: Floats) -> Fits | N
 
 def _is_flat(hessian: Floats, free: Indices, least: float) -> bool:
     """Whether some direction among these columns has less curvature than that."""
-    factor = cholesky(hessian[np.ix_(free, free)]) if len(free) else (hessian, np.zeros(1))
+    factor = cholesky(hessian[free][:, free]) if len(free) else (hessian, np.zeros(1))
     return not factor or not factor[1].max() * least < 1

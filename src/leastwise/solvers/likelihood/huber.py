@@ -67,7 +67,7 @@ def solve_huber(
     start: HuberFit | None = None,
     tolerance: float = TOLERANCE,
 ) -> HuberFit:
-    """From least squares, or from the fit of a sample with its Hessians scaled to these rows."""
+    """From least squares, or from the fit of a sample with any Hessians scaled to these rows."""
     columns, always = np.flatnonzero(free), start is None or not isinstance(rows, Rows)
     table, nothing = np.zeros((4, len(free))), np.zeros(2)
 
@@ -84,15 +84,20 @@ def solve_huber(
             scale = _pass(rows, frame, theta, _NEVER_TURNS, _NEITHER, 0.0)[1]
     else:
         theta, scale, hessians = start.theta, start.scale, start.hessians
-    secant, damping, last_size, curved = _Secant(), _LEAST_DAMPING, np.inf, always
+    secant, damping, last_size, curved = (
+        _Secant(),
+        _LEAST_DAMPING,
+        np.inf,
+        always or not hessians.any(),
+    )
     best, best_scale, best_sums = theta, scale, None
     for count in range(_MOST_PASSES):
         noise = 8 * EPS * float(np.abs(theta).sum())
-        weight = float(hessians[0, -1, -1] + hessians[1, -1, -1])  # About that of all the rows.
         if scale <= 32 * noise:  # Most of the rows lie on the fit.
             return HuberFit(theta, 0.0, True, hessians)
         turn, guess = threshold * scale, NORMAL_MEDIAN * scale
         sums, found = _pass(rows, frame, theta, turn, _BOTH if curved else _NEITHER, guess)
+        weight = float((sums.hessians if curved else hessians)[:, -1, -1].sum())  # About the rows'.
         # The loss of a fixed θ grows no faster than σ.
         if (
             best_sums

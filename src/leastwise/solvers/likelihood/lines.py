@@ -30,8 +30,8 @@ from leastwise.solvers.lines import Lines
 from leastwise.solvers.penalised import Purpose, by_columns, solve_penalised, tolerance_for
 from leastwise.solvers.penalty import L2, Penalty
 
-# A fold's last step is this short, and is then taken, which keeps eight digits of its error.
-_TOLERANCES = {"model": EXACT, "fold": 1e-6, "search": ROUGH}
+# A fold's last step is this short, and is then taken, which keeps seven digits of its error.
+_TOLERANCES = {"model": EXACT, "fold": 1e-5, "search": ROUGH}
 _MOST_UNSCREENED = 300  # Columns. With an l1 penalty, more are mostly zeros.
 
 
@@ -105,6 +105,12 @@ def independent_columns(
     return Independent.of(whole()), sample
 
 
+def is_screened(rows: Rows, selects: bool) -> bool:
+    """Whether a fit runs on working sets. A penalty that `selects` leaves most columns at rest."""
+    many = isinstance(rows, Rows) and rows.width > min(_MOST_UNSCREENED, 3 * len(rows))
+    return by_columns(rows) or (many and selects)
+
+
 def has_hessians(problem: Problem, penalty: Penalty) -> bool:
     """Whether its columns are few enough to be fitted as they are."""
     return not _is_screened(problem, penalty) and not _is_rotated(problem, penalty)
@@ -143,9 +149,7 @@ def _least_norm(problem: Problem, lines: Lines) -> Lines:
 
 
 def _is_screened(problem: Problem, penalty: Penalty) -> bool:
-    rows = problem.rows
-    many = isinstance(rows, Rows) and rows.width > min(_MOST_UNSCREENED, 3 * len(rows))
-    return by_columns(rows) or (many and (penalty.has_l1 or (problem.wide and penalty.is_bounded)))
+    return is_screened(problem.rows, penalty.has_l1 or (problem.wide and penalty.is_bounded))
 
 
 def _is_rotated(problem: Problem, penalty: Penalty) -> bool:

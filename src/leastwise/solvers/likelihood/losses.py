@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.families import LARGEST_LOG, Family
-from leastwise.linalg.arrays import Floats, frozen
+from leastwise.linalg.arrays import Floats
 from leastwise.linalg.exponential import exponentiate
 from leastwise.linalg.jit import step_kernel
 
@@ -29,7 +29,7 @@ class Loss(NamedTuple):
         """For each row of `etas`: the total loss, the scores and the curvatures."""
         scores = np.array(etas, order="C")
         curvatures, totals = np.empty(scores.shape), np.zeros(len(scores))
-        y, weights = (frozen(np.ascontiguousarray(values)) for values in (y, weights))
+        y, weights = (np.array(values) for values in (y, weights))
         row_terms(*self, y, weights, len(y), scores, curvatures, totals)
         return totals, scores, curvatures
 

@@ -12,12 +12,13 @@ from typing import Protocol
 import numpy as np
 
 from leastwise.linalg.arrays import Floats, Indices, Mask
+from leastwise.linalg.jit import step_kernel
 from leastwise.linalg.rows import Rows
 from leastwise.solvers.lasso.active_set import solve_each
 from leastwise.solvers.lasso.factor import newton_steps
 from leastwise.solvers.likelihood.losses import Loss
 from leastwise.solvers.likelihood.sums import Frame, sums_of
-from leastwise.solvers.penalty import L2, LOWER, UPPER, Penalty
+from leastwise.solvers.penalty import L1, L2, LOWER, UPPER, Penalty, as_argument, pull
 
 EXACT, ROUGH = 1e-9, 1e-4  # The last step in any scaled coefficient. It is then taken.
 # A step that gains less than this share of the curvature is lost in the Hessian's rounding.
@@ -57,47 +58,96 @@ def minimise(
     model: Model, penalty: Penalty, levels: Floats, starts: Floats, tolerance: float = EXACT
 ) -> Solved:
     """The least loss + μ·penalty at each level μ. It stops early where the objective is flat."""
-    count = len(levels)
-    thetas, trials, values = starts.copy(), starts.copy(), np.full(count, np.inf)
-    steps, reach, pending = np.full(count, np.inf), np.full(count, _NEAR), np.arange(count)
+    count, table, levels = len(levels), as_argument(penalty.table), as_argument(levels)
+    points, state, pending = (
+        np.array([starts, starts]),
+        np.full((3, count), np.inf),
+        np.arange(count),
+    )
+    (thetas, trials), (_, steps, reach) = points, state
+    reach[:] = _NEAR
     for _ in range(_MOST_PASSES):
-        at, mu = trials[pending], levels[pending]
+        at = trials[pending]
         losses, gradients, fresh = model.evaluate(pending, at, reach[pending])
-        sizes = penalty.sizes(at)
-        found, before = losses + mu * sizes, values[pending]
-        better = found <= before + _ROUNDING * (np.abs(before) + model.curvature)
-        if len(worse := pending[~better]):
-            trials[worse] = thetas[worse] + (trials[worse] - thetas[worse]) / 4
-            reach[worse], steps[worse] = 0.0, np.inf
-            at, mu, fresh, gradients, sizes, found, pending = (
-                a[better] for a in (at, mu, fresh, gradients, sizes, found, pending)
-            )
-        targets = model.propose(pending, at, gradients, mu)
-        moves = targets - at
-        size, last = np.abs(moves).max(axis=1), steps[pending]
-        gains = np.einsum("ij,ij->i", gradients, moves) + mu * (sizes - penalty.sizes(targets))
-        rate = np.clip(size / last, 1e-300, 0.999)
-        stalled = fresh & (rate > 0.5) & (gains <= max(FLAT, tolerance**1.5) * model.curvature)
-        # The error that is left is about one more step, but the first has no rate to tell it by.
-        done = (
-            size * np.where(last < np.inf, np.clip(20 * rate, 0.03, 1), 1) <= tolerance
-        ) | stalled
-        if np.any(far := size > _LONGEST_STEP):
-            limits = np.maximum(np.abs(at[far]).max(axis=1), _LONGEST_STEP) / size[far]
-            targets[far] = np.where(
-                limits[:, None] < 1, at[far] + moves[far] * limits[:, None], targets[far]
-            )
-        thetas[pending], trials[pending], values[pending] = at, targets, found
-        steps[pending] = size
-        expected = np.where(fresh, np.minimum(rate, size + 1e-3), rate)
-        passes_left = np.log(tolerance / np.maximum(size, tolerance)) / np.log(expected)
-        renew = (size > _LONG_STEP) | (passes_left > 2 + model.hessian_cost) | (rate > 0.5)
-        reach[pending] = np.where(renew | (not model.hessian_cost), np.minimum(size, _NEAR), -1.0)
-        pending = np.sort(np.concatenate([worse, pending[~done]]))
-        if not len(pending):
+        targets = model.propose(pending, at, gradients, levels[pending])
+        figures = tolerance, model.curvature, model.hessian_cost
+        left = _advance(
+            table,
+            levels,
+            losses,
+            as_argument(gradients),
+            fresh,
+            targets,
+            *figures,
+            pending,
+            points,
+            state,
+        )
+        if not len(pending := pending[:left]):
             return Solved(trials, steps)
     trials[pending], steps[pending] = thetas[pending], np.inf
     return Solved(trials, steps)
+
+
+@step_kernel
+def _advance(
+    table: Floats,
+    levels: Floats,
+    losses: Floats,
+    gradients: Floats,
+    fresh: Mask,
+    targets: Floats,
+    tolerance: float,
+    curvature: float,
+    hessian_cost: float,
+    pending: Indices,
+    points: Floats,
+    state: Floats,
+) -> int:
+    """Judge each pending trial, and set the next. Returns how many are still pending, now in front.
+
+    `points` has each fit's best θ and its trial; `state` its objective, last step and reach.
+    """
+    thetas, trials, values, steps, reach, left = (
+        points[0],
+        points[1],
+        state[0],
+        state[1],
+        state[2],
+        0,
+    )
+    for i in range(len(pending)):
+        k, value, size, gain, largest = pending[i], losses[i], 0.0, 0.0, _LONGEST_STEP
+        breach = 0.0
+        for j in range(targets.shape[1]):
+            old, new = trials[k, j], targets[i, j]
+            cost = levels[k] * (table[L1, j] * abs(old) + table[L2, j] * old * old)
+            value, size, largest = value + cost, max(size, abs(new - old)), max(largest, abs(old))
+            breach = max(breach, abs(pull(table, j, gradients[i, j], old, levels[k])))
+            gain += gradients[i, j] * (new - old) + cost
+            gain -= levels[k] * (table[L1, j] * abs(new) + table[L2, j] * new * new)
+        if not value <= values[k] + _ROUNDING * (abs(values[k]) + curvature):
+            for j in range(targets.shape[1]):
+                trials[k, j] = thetas[k, j] + (trials[k, j] - thetas[k, j]) / 4
+            steps[k], reach[k], pending[left], left = np.inf, 0.0, k, left + 1
+            continue
+        for j in range(targets.shape[1]):
+            thetas[k, j], trials[k, j] = trials[k, j], targets[i, j]
+            if size > largest:
+                trials[k, j] = thetas[k, j] + (targets[i, j] - thetas[k, j]) * (largest / size)
+        rate = min(max(size / steps[k], 1e-300), 0.999)
+        # The error that is left is about one more step, but the first has no rate to tell it by.
+        error = size * (min(max(20 * rate, 0.03), 1.0) if steps[k] < np.inf else 1.0)
+        stalled = fresh[i] and rate > 0.5 and gain <= max(FLAT, tolerance**1.5) * curvature
+        passes = np.log(tolerance / max(size, tolerance)) / np.log(
+            min(rate, size + 1e-3) if fresh[i] else rate
+        )
+        renew = size > _LONG_STEP or passes > 2 + hessian_cost or rate > 0.5 or not hessian_cost
+        values[k], steps[k], reach[k] = value, size, min(size, _NEAR) if renew else -1.0
+        # A Hessian that is far too large would give short steps too, so the gradient must agree.
+        if max(error, breach / (1e4 * curvature)) > tolerance and not stalled:
+            pending[left], left = k, left + 1
+    return left
 
 
 class RowModel:
@@ -125,28 +175,30 @@ class RowModel:
         cheap = len(rows) * width**2 < _CHEAP_HESSIAN or not isinstance(rows, Rows)
         self.hessian_cost = 0.0 if cheap else 1 + width / (40 if count == 1 else 16)
         self._free = np.flatnonzero(penalty.table[LOWER] < penalty.table[UPPER])
-        self._smooth = penalty.take(self._free).is_smooth
+        self._smooth = (
+            not penalty.has_l1 and not np.isfinite(penalty.table[LOWER:, self._free]).any()
+        )
 
     def evaluate(self, fits: Indices, thetas: Floats, reach: Floats) -> tuple[Floats, Floats, Mask]:
         if self._passes == 1 and self._sampled:
             reach = np.full(len(fits), _NEAR)
-        asking = np.flatnonzero(fresh := (reach >= 0) & (self._passes > 0 or not self._lent))
-        anchors, along = np.arange(len(asking)), np.zeros(len(asking))
-        if self.hessian_cost and len(asking) > 2:
-            along[1:] = np.linalg.norm(np.diff(thetas[asking], axis=0), axis=1).cumsum()
-            anchors = _anchors(along, reach[asking])
-        sums = self.rows.total(
-            partial(sums_of, self.frame, self.loss, thetas, asking[anchors]), add
+        fresh = reach >= (np.inf if self._lent and not self._passes else 0.0)
+        (asking,), self._passes = fresh.nonzero(), self._passes + 1
+        anchors = asking
+        if sharing := self.hessian_cost and len(asking) > 2:
+            along = np.r_[0.0, np.linalg.norm(np.diff(thetas[asking], axis=0), axis=1).cumsum()]
+            anchors = asking[places := _anchors(along, reach[asking])]
+        sums = self.rows.total(partial(sums_of, self.frame, self.loss, thetas, anchors), add)
+        self.hessians[fits[asking]] = (
+            _between(along, places, sums.hessians) if sharing else sums.hessians
         )
-        self.hessians[fits[asking]] = _between(along, anchors, sums.hessians)
-        self._passes += 1
         self.curvature = self.curvature or float(self.hessians[fits, -1, -1].max())
         return sums.losses, sums.gradients, fresh
 
     def propose(self, fits: Indices, thetas: Floats, gradients: Floats, levels: Floats) -> Floats:
         table = self.penalty.table
         if self._smooth:  # Solving for the step, and not the target, refines every digit.
-            pulls = gradients - 2 * levels[:, None] * table[L2] * thetas
+            pulls = gradients - 2 * levels[:, None] * table[L2] * thetas if levels[0] else gradients
             return thetas + newton_steps(self.hessians, fits, pulls, table, levels, self._free)
         return solve_each(self.hessians, fits, gradients, levels, self.penalty, thetas)
 

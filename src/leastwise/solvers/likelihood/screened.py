@@ -8,7 +8,7 @@ from leastwise.families import Family
 from leastwise.linalg.arrays import Floats, Indices, Mask
 from leastwise.linalg.problem import Problem
 from leastwise.linalg.rows import Rows
-from leastwise.solvers.columns.descent import solve_block
+from leastwise.solvers.columns.descent import extrapolated, solve_block
 from leastwise.solvers.columns.path import Point, screened_path
 from leastwise.solvers.columns.storage import Block, Columns
 from leastwise.solvers.likelihood.generalised import Deviance, Fits, first_level, solve_deviance
@@ -19,6 +19,7 @@ from leastwise.solvers.penalty import Penalty
 
 # A working set is filled out, and gets Hessians, up to so many columns and cells.
 _MOST_FILLED, _MOST_FILLED_CELLS = 400, 1 << 16
+_OVERSHOOT = 1e30
 _FORCING = 0.02  # Each quadratic model is solved to this share of the present breach.
 
 
@@ -40,14 +41,16 @@ class _ColumnModel:
         return losses, np.c_[self.columns.correlate(scores), scores.sum()], np.ones(1, bool)
 
     def propose(self, fits: Indices, thetas: Floats, gradients: Floats, levels: Floats) -> Floats:
-        if not len(fits):
-            return thetas
+        if not np.isfinite(gradients).all() or self.curvatures.sum() > _OVERSHOOT * self.curvature:
+            return thetas  # This trial will be cut back.
         columns, theta = self.columns, thetas[0, :-1]
-        block = Block.of(columns, np.arange(columns.width), self.curvatures, self.intercept)
         shift = self.scores.sum() / self.curvatures.sum() * self.intercept
-        target = block.combine(theta[None])[0] + self.scores / block.roots - shift * block.roots
         breach = self.penalty.breaches(gradients[:, :-1], thetas[:, :-1], levels).max(initial=0.0)
-        allowed = np.array([max(_FORCING * breach, self.allowed)])
+        if breach <= self.allowed and abs(shift) <= EXACT + self.allowed / self.curvatures.sum():
+            return thetas
+        block = Block.of(columns, np.arange(columns.width), self.curvatures, self.intercept)
+        target = block.combine(theta[None])[0] + self.scores / block.roots - shift * block.roots
+        allowed = np.array([max(_FORCING * breach, self.allowed / 2)])
         (found,) = solve_block(block, target, self.penalty, levels, allowed, [(levels[0], theta)])
         moved = (block.means - columns.middle) @ (found - theta)
         return np.r_[found, thetas[0, -1] + shift - moved][None]
@@ -57,30 +60,39 @@ def deviance_path(
     problem: Problem, family: Family, penalty: Penalty, levels: Floats, tolerance: float
 ) -> Iterator[Point]:
     """The point at each of the falling levels μ = λ/2."""
-    columns, rows, loss = Columns.of(problem), problem.rows, Loss.of(family)
+    columns, rows, loss = Columns.of(problem, tolerance), problem.rows, Loss.of(family)
     spreads = np.where(problem.varying, problem.spread * problem.inverse_scale, 1.0)
 
     def solve(
         chosen: Indices, own: Penalty, batch: Floats, allowed: Floats, known: list[Point]
     ) -> tuple[Floats, Floats, Floats]:
         taken, held = columns.take(chosen), ~problem.varying[chosen]
-        theta = np.r_[known[-1].among(chosen, columns.width), known[-1].intercept]
+        last = [
+            (point.level, np.append(point.among(chosen, columns.width), point.intercept))
+            for point in known
+        ]
+        whole = with_level(own, problem.intercept, held)
         cells = len(chosen) * len(rows)
         if len(chosen) <= _MOST_FILLED and cells <= max(_MOST_FILLED_CELLS, 4 * len(taken.values)):
             units = np.r_[spreads[chosen], 1.0]
             frame = Frame(np.zeros(len(chosen)), 1 / units[:-1])
-            whole = with_level(own.in_units(units[:-1]), problem.intercept, held)
-            start = Fits(np.tile(theta * units, (len(batch), 1)), batch)
-            filled = Deviance(taken.as_rows(rows), frame, family, whole)
+            start = Fits(
+                np.array([extrapolated(last, level, whole) for level in batch]) * units, batch
+            )
+            filled = Deviance(taken.as_rows(rows), frame, family, whole.in_units(units))
             thetas = solve_deviance(filled, 2 * batch, max(tolerance, EXACT), start).thetas / units
             thetas[:, :-1] = own.snapped(thetas[:, :-1])
         else:
-            thetas, whole = np.empty((len(batch), len(theta))), with_level(own, problem.intercept)
+            thetas = np.empty((len(batch), len(chosen) + 1))
             for k, level in enumerate(batch):
-                model = _ColumnModel(problem, taken, loss, own, allowed[k] / 4)
-                thetas[k] = theta = minimise(
+                model, theta = (
+                    _ColumnModel(problem, taken, loss, own, allowed[k]),
+                    extrapolated(last, level, whole),
+                )
+                thetas[k] = minimise(
                     model, whole, np.array([level]), theta[None], tolerance
                 ).thetas[0]
+                last = [last[-1], (level, thetas[k])]
         return thetas[:, -1], thetas[:, :-1], _terms(rows, taken, loss, thetas)[1]
 
     level = first_level(rows, family) * problem.intercept

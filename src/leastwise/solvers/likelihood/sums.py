@@ -10,14 +10,15 @@ from operator import add
 import numpy as np
 
 from leastwise.linalg.arrays import Floats, Indices, frozen
-from leastwise.linalg.jit import step_kernel
+from leastwise.linalg.jit import kernel, step_kernel
 from leastwise.linalg.lanes import aligned_zeros, padded
 from leastwise.linalg.routines import multiply, scratch
 from leastwise.linalg.rows import Rows
 from leastwise.linalg.sparse import SparseRows
 from leastwise.linalg.threads import parallel_map, spans
-from leastwise.linalg.tiles import add_products, add_rows, dot_rows, put_row, symmetric
+from leastwise.linalg.tiles import add_products, add_rows, dot_rows, mirror, put_row
 from leastwise.solvers.likelihood.losses import HUBER, Loss, row_terms
+from leastwise.solvers.penalty import as_argument
 
 _NONE = frozen(np.empty(0))
 _FEW_FITS = 3  # For so few, plain loops beat the packing that a matrix product begins with.
@@ -82,41 +83,35 @@ def sums_of(frame: Frame, loss: Loss, thetas: Floats, curved: Indices, rows: Row
         )
     if isinstance(rows, SparseRows):
         return _sparse(frame, loss, thetas, curved, rows)
-    width = rows.width + 1
-    work = len(rows) * (width + 8) * (1 + len(thetas) / 4 + len(curved) * width / 16)
-    regions = spans(len(rows), -(-len(rows) // min(int(work // _REGION_WORK) + 1, _MOST_REGIONS)))
-    room, fits = padded(width), len(thetas)
-    shared = np.zeros((fits + 2, room))
-    shared[0, : rows.width], shared[1, : rows.width] = frame.centre, frame.inverse_scale
-    shared[2:, :width] = thetas
-
-    def of_part(own: Rows, part: slice) -> Sums:
-        height = 64 if room < 100 and fits <= _FEW_FITS else 128
-        work = aligned_zeros(height + fits + len(curved) * room, room)
-        tile, gradients, hessians = (
-            work[:height],
-            work[height : height + fits],
-            work[height + fits :],
-        )
-        hessians, losses = hessians.reshape(-1, room, room), np.zeros(fits)
-        misses = np.empty((part.stop - part.start) * (loss.kind == HUBER))
-        weights, offsets = (_NONE if a is None else frozen(a) for a in (own.weights, own.offsets))
-        by_row = aligned_zeros(3 + 2 * fits, height)
-        _add_sums(
-            frozen(own.X), frozen(own.y), weights, offsets, frozen(own.positions(part)), shared[:2],
-            loss.kind, loss.parameter, shared[2:], frozen(curved), tile, by_row, scratch(), losses,
-            gradients, hessians, misses,
-        )  # fmt: skip
-        return Sums(losses, gradients[:, :width], symmetric(hessians, width), (misses,))
+    work = len(rows) * (rows.width + 9) * (1 + len(thetas) / 4 + len(curved) * rows.width / 16)
+    of_rows = partial(_dense, frame, loss, thetas, curved)
 
     def of_region(region: slice) -> Sums:
-        if not rows.expand:
-            return of_part(rows, region)
-        return reduce(
-            add, (of_part(b.dense(), slice(0, len(b))) for b in rows.take(region).blocks())
+        own = rows.take(region)
+        return (
+            reduce(add, (of_rows(b.dense()) for b in own.blocks())) if rows.expand else of_rows(own)
         )
 
-    return reduce(add, parallel_map(of_region, regions))
+    if work < _REGION_WORK and not rows.expand:
+        return of_rows(rows)
+    count = min(int(work // _REGION_WORK) + 1, _MOST_REGIONS)
+    return reduce(add, parallel_map(of_region, spans(len(rows), -(-len(rows) // count))))
+
+
+def _dense(frame: Frame, loss: Loss, thetas: Floats, curved: Indices, rows: Rows) -> Sums:
+    (fits, width), X, y, weights, index = thetas.shape, *rows.kernel_arguments()
+    losses, gradients = np.zeros(fits), np.empty(thetas.shape)
+    hessians, misses = (
+        np.empty((len(curved), width, width)),
+        np.empty(len(index) * (loss.kind == HUBER)),
+    )
+    offsets = _NONE if rows.offsets is None else frozen(rows.offsets)
+    _add_sums(
+        X, y, weights, offsets, index, frozen(frame.centre), frozen(frame.inverse_scale), loss.kind,
+        loss.parameter, as_argument(thetas), curved, padded(width), losses, gradients, hessians,
+        misses,
+    )  # fmt: skip
+    return Sums(losses, gradients, hessians, (misses,))
 
 
 def _transformed(frame: Frame, loss: Loss, thetas: Floats, curved: Indices, block: Rows) -> Sums:
@@ -151,56 +146,116 @@ def _sparse(frame: Frame, loss: Loss, thetas: Floats, curved: Indices, rows: Spa
     return Sums(losses, gradients, hessians)
 
 
-@step_kernel
+@kernel
 def _add_sums(
     X: Floats,
     y: Floats,
     weights: Floats,
     offsets: Floats,
     index: Indices,
-    frame: Floats,
+    centre: Floats,
+    inverse_scale: Floats,
     kind: int,
     parameter: float,
     thetas: Floats,
     curved: Indices,
-    tile: Floats,
-    by_row: Floats,
-    arguments: np.ndarray,
+    room: int,
     losses: Floats,
     gradients: Floats,
     hessians: Floats,
     misses: Floats,
 ) -> None:
     """A tile of rows at a time, which stays in the cache while every fit reads it."""
-    (fits, room), height, width = thetas.shape, len(tile), X.shape[1]
-    own, etas, curvatures = by_row[:3], by_row[3 : 3 + fits], by_row[3 + fits :]
+    fits, width = thetas.shape
+    height = 64 if room < 100 and fits <= _FEW_FITS else 128
+    tile, by_row = aligned_zeros(height, room), aligned_zeros(3 + 2 * fits, height)
+    both = aligned_zeros(2 + 2 * fits, room)
+    frame, wide = both[:2], both[2:]
+    upper, arguments = aligned_zeros(len(curved) * room, room), scratch()
+    for j in range(width):
+        if j < width - 1:
+            frame[0, j], frame[1, j] = centre[j], inverse_scale[j]
+        for k in range(fits):
+            wide[k, j] = thetas[k, j]
     for i in range(height):
-        tile[i, width], own[1, i] = 1.0, 1.0
+        tile[i, width - 1], by_row[1, i] = 1.0, 1.0
     for start in range(0, len(index), height):
-        count = min(height, len(index) - start)
-        for i in range(count):
-            row = index[start + i]
-            put_row(X, row, index[min(start + i + _AHEAD, len(index) - 1)], frame, tile, i)
-            own[0, i] = y[row]
-            if len(weights):
-                own[1, i] = weights[row]
-            if len(offsets):
-                own[2, i] = offsets[row]
-        if fits > _FEW_FITS:
-            multiply(thetas, tile, etas, room, count, True, arguments)
-        else:
-            for k in range(1 if kind == HUBER else fits):
-                dot_rows(tile, count, thetas, k, etas)
-        for k in range(fits if len(offsets) or count < height else 0):
-            for i in range(height):  # Rows past the count are stale, and get no score.
-                etas[k, i] = etas[k, i] + own[2, i] if i < count else 0.0
-        for i in range(count if kind == HUBER else 0):
-            misses[start + i] = abs(own[0, i] - etas[0, i])
-        row_terms(kind, parameter, own[0], own[1], count, etas, curvatures, losses)
-        if fits > _FEW_FITS:
-            multiply(etas, tile, gradients, count, room, False, arguments)
-        else:
-            for k in range(fits):
-                add_rows(tile, count, etas, k, gradients)
-        for a in range(len(curved)):
-            add_products(tile, count, curvatures[curved[a]], width + 1, hessians[a])
+        count = _fill(X, y, weights, offsets, index, start, frame, tile, by_row)
+        _add_tile(
+            tile, by_row, count, len(offsets) > 0, kind, parameter, wide, curved, width, arguments,
+            losses, upper, misses[start:],
+        )  # fmt: skip
+    for k in range(fits):
+        for j in range(width):
+            gradients[k, j] = wide[fits + k, j]
+    for a in range(len(curved)):
+        mirror(upper[a * room :], hessians[a])
+
+
+@step_kernel
+def _fill(
+    X: Floats,
+    y: Floats,
+    weights: Floats,
+    offsets: Floats,
+    index: Indices,
+    start: int,
+    frame: Floats,
+    tile: Floats,
+    by_row: Floats,
+) -> int:
+    """The next rows, with their targets, weights and offsets. Returns their count."""
+    count = min(len(tile), len(index) - start)
+    for i in range(count):
+        row = index[start + i]
+        put_row(X, row, index[min(start + i + _AHEAD, len(index) - 1)], frame, tile, i)
+        by_row[0, i] = y[row]
+        if len(weights):
+            by_row[1, i] = weights[row]
+        if len(offsets):
+            by_row[2, i] = offsets[row]
+    return count
+
+
+@step_kernel
+def _add_tile(
+    tile: Floats,
+    by_row: Floats,
+    count: int,
+    has_offsets: bool,
+    kind: int,
+    parameter: float,
+    wide: Floats,
+    curved: Indices,
+    width: int,
+    arguments: np.ndarray,
+    losses: Floats,
+    upper: Floats,
+    misses: Floats,
+) -> None:
+    """`wide` has each θ and then each gradient, and `upper` the Hessians, one under another."""
+    (height, room), fits = tile.shape, len(losses)
+    thetas, gradients, etas, curvatures = (
+        wide[:fits],
+        wide[fits:],
+        by_row[3 : 3 + fits],
+        by_row[3 + fits :],
+    )
+    if fits > _FEW_FITS:
+        multiply(thetas, tile, etas, room, count, True, arguments)
+    else:
+        for k in range(1 if kind == HUBER else fits):
+            dot_rows(tile, count, thetas, k, etas)
+    for k in range(fits if has_offsets or count < height else 0):
+        for i in range(height):  # Rows past the count are stale, and get no score.
+            etas[k, i] = etas[k, i] + by_row[2, i] if i < count else 0.0
+    for i in range(count if kind == HUBER else 0):
+        misses[i] = abs(by_row[0, i] - etas[0, i])
+    row_terms(kind, parameter, by_row[0], by_row[1], count, etas, curvatures, losses)
+    if fits > _FEW_FITS:
+        multiply(etas, tile, gradients, count, room, False, arguments)
+    else:
+        for k in range(fits):
+            add_rows(tile, count, etas, k, gradients)
+    for a in range(len(curved)):
+        add_products(tile, count, curvatures[curved[a]], width, upper[a * room :])
