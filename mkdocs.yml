@@ -54,6 +54,9 @@ nav:
       - methods/least-squares.md
       - methods/ridge.md
       - methods/lasso.md
+      - methods/elastic-net.md
+      - methods/glm.md
+      - methods/huber.md
       - methods/quantile.md
       - methods/bayesian.md
       - methods/local.md

@@ -1,4 +1,4 @@
-"""Exact, fast regression: many methods, honestly compared.
+"""Exact, fast regression: honestly compared.
 
 Names load on first use, so that the command starts quickly.
 """

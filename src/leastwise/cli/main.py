@@ -41,7 +41,7 @@ def _leastwise(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version."),
     ] = False,
 ) -> None:
-    """Tune and honestly compare six regression methods on a table, then predict with intervals.
+    """Tune and honestly compare regression methods on a table, then predict with intervals.
 
     \b
     Start with:

@@ -1,12 +1,11 @@
-"""Exact LASSO paths: the θ that minimises ‖t − Zθ‖² + λ‖θ‖₁ at each of a list of penalties.
+"""Exact paths by an active-set method: the least ‖t − Zθ‖² + λ·penalty(θ) at each of some λ.
 
-Use `gram_path` when ZᵀZ is no larger than Z, and `wide_path` otherwise. Among columns that are
-equal up to sign, the first takes the whole coefficient. At λ = 0 the result is the limit of the
-path: a least-squares solution of least ‖θ‖₁.
+`gram_path` takes any penalty, where ZᵀZ can be held. `wide_path` is for the plain LASSO where it
+cannot. Among columns that are equal up to sign, the first takes the whole coefficient. At λ = 0 the
+result is the limit of the path: a least-squares solution of least ‖θ‖₁.
 
-The optimality conditions hold to near rounding, with one limit. Where λ is small enough to admit
-columns that are dependent to about 1e-7 but not exactly, their coefficients are so large that
-rounding them breaches the conditions by about 1e-8·λ_max. `violation` then says so.
+The optimality conditions hold to near rounding, unless λ admits columns that are nearly dependent.
+Those fits need `repair`.
 """
 
 from leastwise.solvers.lasso.optimality import LassoPath
