@@ -12,6 +12,7 @@ GAUSSIAN = "gaussian"  # The family of every other method.
 FAMILIES = ("poisson", "binomial", "gamma", "tweedie")
 USUAL_POWER = 1.5
 LARGEST_LOG = 300.0  # The square of its exponential is still a float.
+_LARGEST_WRIGHT_LOG = 100.0
 
 
 class Family(msgspec.Struct, frozen=True):
@@ -136,6 +137,19 @@ class Family(msgspec.Struct, frozen=True):
         y, weights, shape = y[y > 0], weights[y > 0], (2 - p) / (p - 1)
         # A Poisson count of gamma amounts: the sum over that count is Wright's function.
         counts = y ** (2 - p) / ((2 - p) * dispersion)
-        with np.errstate(over="ignore"):
-            series = log_wright_bessel(shape, 0.0, counts * (shape * counts) ** shape)
-        return float(weights @ (series - np.log(y) - counts * (1 + shape)))
+        return float(weights @ (_log_series(shape, counts) - np.log(y) - counts * (1 + shape)))
+
+
+def _log_series(shape: float, counts: Floats) -> Floats:
+    """Wright's function or, where its argument is no float, the terms around the largest."""
+    logs, found = np.log(counts) + shape * np.log(shape * counts), np.empty(len(counts))
+    far = np.abs(logs) > _LARGEST_WRIGHT_LOG
+    found[~far] = log_wright_bessel(shape, 0.0, np.exp(logs[~far]))
+    # The terms lie on a bell, so three to each of its standard deviations give every digit.
+    stride = np.maximum(np.floor(np.sqrt(counts[far] / (1 + shape)) / 3), 1.0)
+    first, found[far] = np.maximum(np.rint(counts[far]) - 60 * stride, 1.0), -np.inf
+    for k in range(121):
+        j = first + k * stride
+        term = j * logs[far] - gammaln(j + 1) - gammaln(shape * j) + np.log(stride)
+        found[far] = np.logaddexp(found[far], term)
+    return found

@@ -278,3 +278,84 @@ def test_a_pickle_keeps_its_intervals_and_summary_and_no_rows(penalty):
     assert ("clustered in 100 groups" in twin.summary().title) == (penalty == 0)
     assert not any(value.tobytes() in saved for value in y[:50])
     assert clone(model).get_params()["family"] == "gamma"
+
+
+@every_family
+@pytest.mark.parametrize("far", [-999, 999])
+def test_a_far_row_that_the_starting_sample_lacks(family, far):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(20_000, 2))
+    y = draw_target(random, X[:, 0] / 2, family)
+    X[7, 0], y[7] = far, float(far < 0 or family != "binomial")
+    model = lw.GeneralizedLinear(family).fit(X, y)
+    residuals, weights = Family.named(family).working(y, with_ones(X) @ coefficients(model))
+    assert_allclose(with_ones(X).T @ (residuals * weights) / len(y), 0, atol=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore::leastwise.errors.LeastwiseWarning")
+@pytest.mark.parametrize(("family", "value"), [("poisson", 0.0), ("gamma", 3.0), ("binomial", 1.0)])
+def test_a_constant_target_has_intervals_and_pickles(family, value):
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    model = pickle.loads(pickle.dumps(lw.GeneralizedLinear(family).fit(X, np.full(300, value))))
+    assert_allclose(model.predict_interval(X), value, atol=1e-6)
+
+
+@pytest.mark.parametrize("method", ["robust", "classical"])
+def test_a_mean_that_rests_on_no_estimate_may_be_anything(method):
+    random = np.random.default_rng(0)
+    X = np.column_stack([random.normal(size=400), np.arange(400) < 90])
+    with pytest.warns(lw.errors.SeparationWarning):
+        model = lw.GeneralizedLinear().fit(X, random.poisson(2, 400) * (1 - X[:, 1]))
+    ends = model.predict_interval(X, of="mean", method=method)
+    assert_array_equal(ends[:90], [[0, np.inf]] * 90)
+    assert np.all((ends[90:] > 1.3) & (ends[90:] < 3))
+
+
+def test_separation_does_not_excuse_a_count_lost_among_huge_ones():
+    X, y = np.zeros((20_000, 2)), np.random.default_rng(0).poisson(1e10, 20_000)
+    X[:5, 0], X[5:10, 1], y[:10] = 1, 1, np.arange(10) == 2
+    with pytest.warns(lw.errors.SeparationWarning), pytest.warns(lw.errors.AccuracyWarning):
+        lw.GeneralizedLinear().fit(X, y)
+
+
+def test_intervals_hold_at_an_exposure_far_above_those_seen():
+    random, covered = np.random.default_rng(0), []
+    for _ in range(25):
+        X, years = random.normal(size=(500, 1)), random.uniform(1, 20, 500)
+        means = years * np.exp(X[:, 0] / 2 - 1)
+        model = lw.GeneralizedLinear().fit(X, random.poisson(means), offset=np.log(years))
+        lower, upper = model.predict_interval(X, offset=np.log(1000 * years)).T
+        later = random.poisson(1000 * means)
+        covered.append(np.mean((lower <= later) & (later <= upper)))
+    assert 0.85 < np.mean(covered) < 0.99
+
+
+@pytest.mark.parametrize("power", [1.005, 1.01, 1.03, 1.5])
+@pytest.mark.parametrize("dispersion", [0.01, 1.0, 30.0])
+def test_the_tweedie_likelihood_is_a_poisson_mix_of_gammas(power, dispersion):
+    y, counts, shape = (
+        np.array([40.0, 95.0, 310.0]),
+        np.arange(1, 60_000)[:, None],
+        (2 - power) / (power - 1),
+    )
+    rate, scale = (
+        y ** (2 - power) / (dispersion * (2 - power)),
+        dispersion * (power - 1) * y ** (power - 1),
+    )
+    terms = poisson.logpmf(counts, rate) + gamma.logpdf(y, counts * shape, scale=scale)
+    found = Family.named("tweedie", power).perfect_log_likelihood(y, np.ones(3), dispersion)
+    assert_allclose(found, np.logaddexp.reduce(terms).sum(), rtol=1e-7)
+
+
+def test_an_infinite_weight_leaves_a_term_out_without_a_penalty_too():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(200, 2))
+    y = random.poisson(np.exp(X.sum(axis=1) / 2))
+    model = lw.GeneralizedLinear(penalty_weights=[np.inf, 1]).fit(X, y)
+    assert_allclose(model.coef_, [0, lw.GeneralizedLinear().fit(X[:, 1:], y).coef_[0]], rtol=1e-8)
+    assert "left out" in str(model.summary())
+
+
+def test_a_list_of_pairs_is_not_taken_for_two_sides():
+    with pytest.raises(lw.InputError, match="lower, upper"):
+        lw.GeneralizedLinear(bounds=[(0, 1), (2, 3)]).fit(np.eye(3)[:, :2], [1, 2, 3])

@@ -210,3 +210,58 @@ def test_the_report_of_an_outcome_has_a_calibration_plot(tmp_path):
     assert "logit(y) = " in page
     assert "mean deviance to expect" in page
     assert json.dumps(result.as_dict(), default=float)
+
+
+def test_a_model_that_runs_away_on_a_few_rows_is_not_tied_by_them():
+    visits = data("AER", "NMES1988")
+    visits = visits.drop(columns=["rownames", "nvisits", "ovisits", "novisits"])
+    rows = np.random.default_rng(2).permutation(len(visits))[len(visits) // 4 :]
+    result = lw.compare(
+        visits.iloc[rows].reset_index(drop=True), "visits", methods="ridge,glm", features="linear"
+    )
+    assert result.ranking["rmse"][0] < 1.03 * result.ranking["rmse"].min()
+
+
+def test_the_mean_takes_an_offset_on_the_log_odds():
+    random = np.random.default_rng(0)
+    x, odds = random.normal(size=(2, 2000)) * 2
+    frame = pl.DataFrame({"x": x, "odds": odds, "y": random.binomial(1, expit(odds - 1))})
+    result = lw.compare(frame, "y", offset="odds", features="linear")
+    exact = lw.GeneralizedLinear("binomial", bounds=(0, 0)).fit(x[:, None], frame["y"], offset=odds)
+    assert result.best.method == "mean"
+    assert_allclose(result.best.predict(frame)["prediction"], expit(exact.intercept_ + odds))
+    assert result.readable["equation"] == f"logit(y) = {exact.intercept_:.6g} + odds"
+
+
+def test_a_rare_outcome_is_ranked_by_deviance_unless_told_otherwise():
+    random = np.random.default_rng(0)
+    x = random.normal(size=20_000)
+    frame = pl.DataFrame({"x": x, "y": random.binomial(1, expit(x - 6.5))})
+    result = lw.compare(frame, "y", **QUICK)
+    assert result.best.method == "glm"
+    assert "deviance" in result.verdict[0] + result.verdict[1]
+    assert lw.compare(frame, "y", metric="rmse", **QUICK).ranking["rmse"][1:].is_sorted()
+
+
+@pytest.mark.filterwarnings("ignore::leastwise.errors.LeastwiseWarning")
+@pytest.mark.parametrize("seed", range(3))
+def test_a_single_event_has_a_report(seed, tmp_path):
+    frame = pl.DataFrame({"x": np.random.default_rng(seed).normal(size=300), "y": np.eye(300)[0]})
+    lw.compare(frame, "y", metric="rmse", prefer="simple", features="linear").report(
+        tmp_path / "r.html"
+    )
+    assert "Nothing beats the mean" in (tmp_path / "r.html").read_text()
+
+
+def test_an_equation_says_which_estimates_do_not_exist():
+    frame = table("poisson").with_columns(kind=pl.Series(["a", "b", "c"] * 500))
+    frame = frame.with_columns(y=pl.col("y") * (pl.col("kind") != "c"))
+    result = lw.compare(frame, "y", methods="glm", features="linear", penalty=0)
+    assert "do not exist" in result.readable["equation"]
+    assert not result.best.predict(frame)["flags"].str.contains("floor").any()
+
+
+def test_a_target_outside_the_range_has_no_deviance_and_says_so():
+    best = lw.compare(frame := table("poisson"), "y", **QUICK).best
+    with pytest.warns(lw.errors.NoteWarning, match="no deviance"):
+        assert np.isnan(best.evaluate(frame.with_columns(y=pl.col("y") - 1))["deviance"])

@@ -10,14 +10,17 @@ from leastwise.diagnostics.shared import refitting
 from leastwise.features.curves import SplineBasis
 from leastwise.io.offsets import Offset
 from leastwise.methods.curve import Linear
+from leastwise.methods.glm import GeneralizedFit
 from leastwise.methods.penalised import PathFit
 from leastwise.model.target import TargetScale
+from leastwise.notes import Note
 from leastwise.selection.outcome import Outcome
 from leastwise.selection.winner import Winner
 from leastwise.text import number
 from leastwise.training import Training
 
 _CURVE_POINTS, _DIGITS = 80, 6
+_ENDLESS = "the estimates of {terms:quoted 6} do not exist: any larger ones would predict the same"
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,9 @@ def equation_of(winner: Winner, target: str) -> Equation:
     training, curve, scale = winner.training, winner.fit.curve, winner.predictor.target
     assert isinstance(curve, Linear)
     if winner.specification.is_baseline:
+        if (offset := winner.predictor.offset) and offset.family and not offset.multiplies:
+            level = float(offset.family.link(np.array(curve.line.level + scale.shift)))
+            return Equation(f"logit({target})", [str(offset)], "", level)
         return Equation(
             _left_side(target, scale, winner.predictor.offset)[0], [], "", curve.line.level
         )
@@ -76,6 +82,8 @@ def equation_of(winner: Winner, target: str) -> Equation:
     held = f"{target} is held to {bounds}" * bool(
         bounds and not scale.link and not winner.predictor.offset
     )
+    if isinstance(winner.fit, GeneralizedFit) and (endless := winner.fit.separated(training)):
+        held = str(Note(_ENDLESS, terms=endless))
     made = partial(Equation, left, known + [f"the effect of {name}" for name in effects], held)
     if isinstance(curve.basis, SplineBasis):
         constant, listed, curves = _additive(training, curve, curve.basis)

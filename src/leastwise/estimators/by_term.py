@@ -34,7 +34,10 @@ def read_bounds(given: Any, count: int, names: Names) -> tuple[Floats, Floats] |
         return None
     if isinstance(given, Mapping) and all(_is_pair(pair) for pair in given.values()):
         given = [{name: pair[side] for name, pair in given.items()} for side in (0, 1)]
-    if not _is_pair(given):
+    # A list of pairs is how SciPy bounds each term, and with two terms it would be misread.
+    if not _is_pair(given) or (
+        isinstance(given, list) and all(type(own) is tuple for own in given)
+    ):
         raise InputError(
             f"bounds={given!r} is not allowed. Give (lower, upper), where each is None, a number, "
             "an array, or a mapping by column name."

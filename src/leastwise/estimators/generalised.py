@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.metrics import r2_score
 
 from leastwise.errors import NoteWarning
+from leastwise.estimators.by_term import differs_by_term
 from leastwise.estimators.penalised import PathRegressor
 from leastwise.estimators.unpenalised import UnpenalisedRegressor
 from leastwise.families import USUAL_POWER, Family
@@ -85,10 +86,16 @@ class GeneralizedLinear(PathRegressor, UnpenalisedRegressor, _Family):
         sample_weight: Any = None,
         offset: Any = None,
     ) -> Floats:
-        """As for the other estimators. Both ends lie within the family's range."""
+        """As for the other estimators. Both ends lie within the family's range.
+
+        Where a mean rests on an estimate that does not exist, its interval is that whole range.
+        """
         check_aligned(X=X, offset=offset)
         X = self._queries(X)
-        return self._interval(X, level, method, of, sample_weight, self._offsets(offset, len(X)))
+        ends = self._interval(X, level, method, of, sample_weight, self._offsets(offset, len(X)))
+        if of == "mean" and self._separation:
+            ends[self._separation.moves(self.curve_.basis.expand(X))] = 0.0, self._family.most
+        return ends
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """R² on these rows."""
@@ -103,7 +110,8 @@ class GeneralizedLinear(PathRegressor, UnpenalisedRegressor, _Family):
     def _design(self, X: Any) -> Design:
         """Without a penalty, the basis may change as that of least squares does."""
         design = super()._design(X)
-        plain = np.isscalar(self.penalty) and self.penalty == 0 and self.bounds is None
+        limited = differs_by_term(self.penalty_weights, None) or self.bounds is not None
+        plain = np.isscalar(self.penalty) and self.penalty == 0 and not limited
         return replace(design, changes_basis=self._spans_constant) if plain else design
 
     def _settings(self, training: Training) -> dict[str, Any]:
@@ -116,6 +124,7 @@ class GeneralizedLinear(PathRegressor, UnpenalisedRegressor, _Family):
     def _expose(self, training: Training, fit: GeneralizedFit) -> None:
         super()._expose(training, fit)
         self.separated_terms_, self._family = list(fit.separated(training)), fit.family
+        self._separation = fit.separation
         self._has_offset = training.prepared.inputs.offsets is not None
 
     def _means(self, fitted: Floats) -> Floats:

@@ -28,9 +28,11 @@ from leastwise.uncertainty.summary import INTERCEPT, Summary, tidy
 _MOST_TERMS = 400
 _SEPARATED = (
     "The estimates of {terms:quoted 12} do not exist: the fit of {rows:count row} is perfect "
-    "(separation), and would go on improving as they grew. The other estimates and the predictions "
-    "hold. Merge or drop such levels, or give a penalty."
+    "(separation), and would go on improving as they grew. The predictions and any other estimates "
+    "hold. Merge or drop such levels, or give a penalty. If every level of a category is named, "
+    "the one to merge is its reference."
 )
+_HELD = "Some coefficients are bounded or left out, so there are no standard errors."
 _DOUBT = (
     "The likelihood is too flat in some direction for its maximum to be found. Drop nearly "
     "dependent columns, or give a penalty."
@@ -121,9 +123,9 @@ class GeneralizedMethod(PathMethod):
         self, training: Training, penalty: Any = 0.0, rule: str = "min", **settings: Any
     ) -> GeneralizedFit:
         paths, rows = self.objectives(training, **settings)[0], training.prepared.rows
-        plain = (
-            penalty is not None and not np.ndim(penalty) and penalty == 0 and paths.bounds is None
-        )
+        weights = settings.get("penalty_weights")
+        free = paths.bounds is None and (weights is None or np.isfinite(weights).all())
+        plain = penalty is not None and not np.ndim(penalty) and penalty == 0 and free
         if plain and not by_columns(rows, MOST_SPARSE_FACTORED):
             fit = _unpenalised(training, paths)
         else:
@@ -153,7 +155,8 @@ class GeneralizedMethod(PathMethod):
         if fit.rank is None:
             counts = fit.counts(training)
             path, own = fit.path_table(counts if fit.paths.l1 == 1 else counts * np.nan, "deviance")
-            why = NO_TESTS if fit.settings["penalty"] or fit.paths.bounds else UNFACTORED
+            unfactored = by_columns(training.prepared.rows, MOST_SPARSE_FACTORED)
+            why = NO_TESTS if fit.settings["penalty"] else UNFACTORED if unfactored else _HELD
             table = self.coefficients(training, fit)
             return self.summarised(training, fit, table, own | figures, why, title=title, path=path)
         inference, estimates = (

@@ -88,7 +88,8 @@ class Calibrated(msgspec.Struct, frozen=True):
 
     def flagged(self, frame: pl.DataFrame, level: float) -> pl.DataFrame:
         predictions, lower, upper, moved = self.answers(frame, level).T
-        least, most = self.predictor.limits
+        # A link keeps to its range by itself.
+        least, most = (-np.inf, np.inf) if self.predictor.target.link else self.predictor.limits
         noticed = np.abs(moved) > _NOTICEABLE * (upper - lower) + 1e-9 * np.abs(predictions)
         doubts: list[Doubt] = [
             *self.predictor.doubts(frame),

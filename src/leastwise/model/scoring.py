@@ -19,6 +19,7 @@ from leastwise.notes import Note
 
 # Past so many rows in batches, errors are counted in bins that share 11 bits after the point.
 _MOST_EXACT_ROWS, _DROPPED_BITS = 250_000, 41
+_NO_DEVIANCE = "There is no deviance: this model is for a target {range}, and some here are not."
 _BINNED = Note(
     "The median absolute error is read from a histogram, and is within 0.05% of the true."
 )
@@ -43,6 +44,8 @@ def score_table(
     scores["r2"] = 1 - mse * weight / variation if variation else np.nan
     if model.plan.family:
         scores["deviance"] = float(sums["deviance"] / weight)
+        if np.isnan(scores["deviance"]):
+            notes = [*notes, Note(_NO_DEVIANCE, range=model.plan.family.range)]
     notes = [*notes, *dropped_notes(unlabelled, idle), *[_BINNED] * binned]
     return scores | {"coverage": coverage, "level": level}, notes
 

@@ -25,7 +25,7 @@ _MOST_COLUMNS_TO_EXPAND = 1000
 _MOST_ROWS_FOR_BOTH_SCALES = 1500  # On more, a costly method takes the likelier one alone.
 _NOT_EXPANDED = "Only straight-line maps were tried, as {columns:,} columns are too many to expand."
 _COSTLY = "{method} was skipped on the {maps:listed} maps, for its cost."
-_ONLY_LINKED = Note("Only glm can add an offset on the scale of the log odds.")
+_ONLY_LINKED = Note("Of the methods, only glm can add an offset on the scale of the log odds.")
 _FEWER_COLUMNS = (
     "{method} used the {most} strongest of {count:,} {things} in each fold, for its cost."
 )

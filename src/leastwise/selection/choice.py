@@ -84,13 +84,14 @@ class Selector:
         if self.cautious:
             wide = np.where([spec.method.shrinks for spec in specs], FOR_A_PENALTY, TIE_MARGIN)
             return Margins(wide, wide)
+        grows = np.array([bool(s.family and not s.family.is_binomial) for s in specs], float)
         if self.simple or self.ordered:
-            return self.usual_margins
+            return self.usual_margins._replace(runs_away=grows)
         found = [
             FOR_A_LINE if s.complexity <= 0 else FOR_AN_EQUATION if s.is_readable else _FOR_NO_BLEND
             for s in specs
         ]
-        return Margins(*np.array(found).T)
+        return Margins(*np.array(found).T)._replace(runs_away=grows)
 
     @property
     def usual_margins(self) -> Margins:
@@ -174,7 +175,8 @@ class Selector:
                 and specs[k].family == specs[chosen].family
             )
             plain = next((k for k in alike if specs[k].method.plainest), chosen)
-            if tied[plain] or tied_with(best[[plain]], best[[chosen]])[0]:
+            margins = self.usual_margins._replace(runs_away=float(bool(specs[plain].family)))
+            if tied[plain] or tied_with(best[[plain]], best[[chosen]], margins=margins)[0]:
                 chosen, tied[plain] = plain, True
         return Choice(best, tied, chosen)
 

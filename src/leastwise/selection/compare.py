@@ -31,7 +31,7 @@ from leastwise.selection.options import Options
 from leastwise.selection.outcome import Outcome
 from leastwise.selection.roles import CODES, IDLE, find_coded, find_idle, with_role
 from leastwise.selection.search import SearchResult, check_searchable, run_search
-from leastwise.selection.target_family import SHARE, is_share, with_family
+from leastwise.selection.target_family import RARE, SHARE, is_rare, is_share, with_family
 
 # Known subjects get a model of their own if it promises at most this share of the error.
 _WORTH_A_MODEL = 0.9
@@ -46,6 +46,8 @@ def run_comparison(source: Source, options: Options, progress: Progress = silent
         found: list[Note] = []
         with serial_blas, _accuracy_warnings(found):
             check_searchable(whole := _read(opened, options))
+            if rare := not options.names_metric and is_rare(whole.sample.plan, whole.sample.y):
+                options = dataclasses.replace(options, metric="deviance")
             progress("Choosing the folds", 0, 1)
             whole, dependence = _examined(whole, options)
             table = whole.replanned(plan := dependence.plan)
@@ -65,7 +67,7 @@ def run_comparison(source: Source, options: Options, progress: Progress = silent
         scores, remarks = score_table(model, test, options.level) if test else (None, [])
         opened.progress = silent
     notes = [*table.notes, *(Note("Test set: {note}", note=note) for note in remarks)]
-    notes += [SHARE] * (options.family is None and is_share(plan, table.sample.y))
+    notes += [SHARE] * (options.family is None and is_share(plan, table.sample.y)) + [RARE] * rare
     again = known.selection if known and subjects else None
     files, notes = options.files(source), notes + search.notes
     return Outcome(options, files, table, dependence, search, again, model, scores, notes, found)

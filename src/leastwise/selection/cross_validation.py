@@ -123,13 +123,13 @@ def cross_validate(
         X = train.encoder.transform(test.frame)
         scales, known = {log: train.on_scale(log) for log in (False, True)}, test.offsets()
 
-        def missed(spec: Specification, values: Floats) -> Floats:
-            if (offset := train.offset_of(spec)) and known is not None:
+        def missed(values: Floats) -> Floats:
+            if (offset := data.plan.offset) and known is not None:
                 values = offset.added(values, known[:, None])
             return np.clip((test.y[:, None] - values) / unit, -1e15, 1e15)
 
         block = errors[starts[fold] : starts[fold + 1]]
-        block[:, :1] = missed(specs[0], np.full((len(test), 1), train.net.mean))
+        block[:, :1] = missed(np.full((len(test), 1), train.baseline))
         if not X.shape[1]:  # No input varies in these rows, so every method is the mean.
             block[:, 1:] = block[:, :1]
             return
@@ -143,7 +143,7 @@ def cross_validate(
             for number, (values, fit) in zip(numbers, predictions, strict=True):
                 if fit:
                     found.fits[fold, specs[number]] = fit
-                scaled = missed(specs[number], values)
+                scaled = missed(values)
                 block[:, found.starts[number] : found.starts[number + 1]] = scaled
             progress("Comparing", next(done), len(folds) * len(designs))
 

@@ -225,11 +225,10 @@ def _model_notes(predictor: Predictor, family: Family | None) -> list[Note]:
     for levels in predictor.encoder.categories:
         if levels.many and levels.column not in predictor.sources[len(predictor.encoder.terms) :]:
             found.append(Note(_NO_EFFECTS, levels.column))
-    if (
-        target.link
-        or predictor.offset
-        or (family and family.is_binomial and (target.floor, target.cap) == (0, 1))
-    ):
+    if target.link or predictor.offset:
         return found
+    plain = (None, 0, 1) if family and family.is_binomial else (None,)
     bounds = {"below": target.floor if target.firm else None, "above": target.cap}
-    return found + [Note(_BOUND, value=v, side=side) for side, v in bounds.items() if v is not None]
+    return found + [
+        Note(_BOUND, value=v, side=side) for side, v in bounds.items() if v not in plain
+    ]

@@ -12,7 +12,6 @@ from msgspec.structs import replace as amend
 from leastwise.columns.encoding import Encoder
 from leastwise.columns.labelled import Labelled
 from leastwise.features.design import Design
-from leastwise.io.offsets import Offset
 from leastwise.linalg.arrays import Floats, Indices
 from leastwise.linalg.rows import Rows
 from leastwise.maps.screening import Screening
@@ -24,6 +23,7 @@ from leastwise.model.random_effects import RandomEffects
 from leastwise.model.target import TargetScale
 from leastwise.selection.candidates import MEAN, Candidate, Specification
 from leastwise.selection.pilot import learn_effects
+from leastwise.solvers.likelihood.lines import level_alone
 from leastwise.training import Training
 from leastwise.uncertainty.leverage import fit_leverage
 
@@ -168,7 +168,9 @@ class Encoded:
         without.
         """
         target, rows = self.target, training.prepared.rows
-        if spec.is_baseline or (spec.method.nonparametric and spec.axes):
+        if spec.is_baseline:
+            return self.baseline - self.net.mean, 1.0
+        if spec.method.nonparametric and spec.axes:
             return 0.0, 1.0
         if spec.log and metric != "mae":
             if spec.method.nonparametric:
@@ -199,17 +201,17 @@ class Encoded:
             self.effects,
             target,
             leverage,
-            offset=self.offset_of(spec),
+            offset=self.data.plan.offset,
         )
 
-    def offset_of(self, spec: Specification) -> Offset | None:
-        """The mean of a 0/1 outcome takes none."""
-        offset = self.data.plan.offset
-        return (
-            None
-            if offset and offset.family and not offset.multiplies and not spec.family
-            else offset
-        )
+    @cached_property
+    def baseline(self) -> float:
+        """The target's mean at an offset of 0. An offset on the log odds cannot be divided out."""
+        data, family = self.data, self.data.plan.family
+        if not data.plan.offset or not family or not family.is_binomial or not 0 < data.mean < 1:
+            return self.net.mean
+        rows = Rows(np.zeros((len(data), 1)), data.y, data.weights, offsets=data.offsets())
+        return float(family.mean(np.array(level_alone(rows, family, True).level)))
 
 
 def fitted_rows(X: Floats, data: Labelled, target: TargetScale, effects: RandomEffects) -> Rows:

@@ -42,6 +42,7 @@ class Options:
     fixed: dict[str, float] = field(default_factory=dict)  # Hyperparameters, by name.
     keep_extremes: bool = False
     metric: str = "rmse"
+    names_metric: bool = False  # If not, a rare outcome changes it.
     prefer: str = "accurate"
     folds: int | None = None
     validation: str = "auto"
@@ -123,7 +124,7 @@ class Options:
     def from_keywords(cls, keywords: Mapping[str, Any]) -> "Options":
         """Keywords are the flags' names. None leaves an option at its default."""
         homes = {f.name: kind for kind in (cls, ReadOptions, ColumnOverrides) for f in fields(kind)}
-        del homes["reading"], homes["columns"], homes["fixed"]
+        del homes["reading"], homes["columns"], homes["fixed"], homes["names_metric"]
         hyperparameters = [n for method in METHODS for n in method_named(method).hyperparameters]
         sorted_by_home: dict[type, dict[str, Any]] = {kind: {} for kind in homes.values()}
         for name, value in keywords.items():
@@ -133,6 +134,7 @@ class Options:
         return cls(
             **sorted_by_home[cls],
             fixed={n: keywords[n] for n in hyperparameters if keywords.get(n) is not None},
+            names_metric=keywords.get("metric") is not None,
             reading=ReadOptions(**sorted_by_home[ReadOptions]),
             columns=ColumnOverrides(**sorted_by_home[ColumnOverrides]),
         )

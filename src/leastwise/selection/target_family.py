@@ -21,6 +21,12 @@ from leastwise.text import quote
 
 _USUAL_COUNT = 1000  # Whole numbers whose median is larger are amounts.
 _SMALL_COUNT = 20  # Counts that reach zero also have values as small as this.
+# Squared error can hardly tell a chance of 0.1% from one of 1%, and misses a strong effect.
+_RARE = 0.02
+RARE = Note(
+    "The outcome is rare, so models are ranked by deviance, which tells small chances apart. "
+    "--metric rmse overrules that."
+)
 SHARE = Note(
     "The target lies within 0 and 1, so it was taken as a share, and predictions stay within those "
     "limits. If it is not one, pass --family gaussian."
@@ -72,6 +78,13 @@ def recognised(y: Floats, least: float, most: float) -> Family | None:
 def is_share(plan: ColumnPlan, y: Floats) -> bool:
     """Whether the target lies within 0 and 1, and is not always one of them."""
     return bool(plan.family and plan.family.is_binomial and np.any((y > 0) & (y < 1)))
+
+
+def is_rare(plan: ColumnPlan, y: Floats) -> bool:
+    """Whether a count or a 0/1 outcome is nearly always at one end of its range."""
+    if not (family := plan.family) or family.has_dispersion:
+        return False
+    return bool(min(np.mean(y > 0), np.mean(y < family.most)) < _RARE)
 
 
 def _kind(family: Family, y: Floats, plan: ColumnPlan) -> str:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-from leastwise.linalg.arrays import Floats, Indices
+from leastwise.linalg.arrays import Floats, Indices, Mask
 from leastwise.linalg.line import Line
 from leastwise.linalg.problem import Problem
+from leastwise.linalg.sparse import SparseMatrix
 from leastwise.solvers.columns.path import Point
 from leastwise.solvers.penalty import Penalty
 
@@ -24,6 +25,14 @@ class Separation:
     rows: int
     centre: Floats
     direction: Floats
+
+    def moves(self, terms: Floats) -> Mask:
+        """Whether the fit at each of these rows goes on changing."""
+        level, slopes = self.direction[0] - self.centre @ self.direction[1:], self.direction[1:]
+        used = np.flatnonzero(slopes)
+        own = terms.columns(used)[:] if isinstance(terms, SparseMatrix) else terms[:, used]
+        sizes = (np.abs(own) + np.abs(self.centre[used])) @ np.abs(slopes[used])
+        return np.abs(level + own @ slopes[used]) > 1e-9 * sizes
 
 
 @dataclass(frozen=True)

@@ -19,11 +19,15 @@ _ROUNDING = 1e-13
 
 
 class Margins(NamedTuple):
-    """The share by which a score may trail another: `luck` over the units that carry the gap."""
+    """The share by which a score may trail another: `luck` over the units that carry the gap.
+
+    Where a model `runs_away` on a few rows, that is no luck, so only the units it wins on count.
+    """
 
     least: Floats | float
     most: Floats | float
     luck: Floats | float = _LUCK
+    runs_away: Floats | float = 0.0
 
 
 _EVEN = Margins(TIE_MARGIN, TIE_MARGIN)
@@ -95,7 +99,11 @@ class Losses:
         """Whether each column is near its rival, both in size and by their paired difference."""
         sums, power = self.sums(metric), 1 if metric == "mae" else 2
         gaps = sums[:, columns] - sums[:, rivals]
-        concentration = (counts @ gaps**2) / np.maximum((counts @ np.abs(gaps)) ** 2, 1e-300)
+        squares = counts @ gaps**2
+        if np.any(margins.runs_away):
+            own = np.minimum(squares, 2 * counts @ np.minimum(gaps, 0.0) ** 2)
+            squares = np.where(margins.runs_away, own, squares)
+        concentration = squares / np.maximum((counts @ np.abs(gaps)) ** 2, 1e-300)
         margin = np.clip(margins.luck * concentration, margins.least, margins.most)
         most = ((1 + margin) ** power - 1) * (counts @ sums[:, rivals])
         return counts @ gaps <= np.minimum(most, TIE_ERRORS * self.noise(gaps, counts))

@@ -62,7 +62,7 @@ class Calibration(msgspec.Struct, frozen=True):
             ends[from_zero := support.share_of_zeros(predictions) >= tail, 1] = self._quantile(
                 level
             )
-        size = np.sqrt(1 + leverage)
+        size = np.sqrt(1 + (support.leverage(leverage, predictions) if support else leverage))
         if self.noise.log_size:
             size *= np.exp(self.noise.log_size.at(X, predictions))
         offsets = size[:, None] * ends
@@ -116,7 +116,7 @@ def calibrate(
     labels = np.repeat(np.arange(len(folds)) % 10, [len(fold.weights) for fold in folds])
     if len(folds) == 1:
         labels = np.arange(len(labels)) * 5 // len(labels)
-    widening = np.sqrt(1 + leverage)
+    widening = np.sqrt(1 + (support.leverage(leverage, predictions) if support else leverage))
     groups = [fold.groups for fold in folds if fold.groups is not None]
     count = _independent_of_groups(residuals, np.concatenate(groups)) if groups else len(residuals)
     noise, scores = Noise(), residuals / widening

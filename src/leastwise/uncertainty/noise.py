@@ -92,7 +92,8 @@ def fit_noise(
             bias, shift = found.smooth, found.held_out
     residuals = (residuals - shift if bias else residuals) / widening
 
-    errors = np.abs(residuals)
+    if not np.median(errors := np.abs(residuals)) > 0:
+        return Noise(bias), residuals
     simple, detailed = plain.log_size(errors), rich.log_size(errors)
     gains = weights * (_deviance(errors, simple.held_out) - _deviance(errors, detailed.held_out))
     best = detailed if _clear_gain(gains, folds, 1.0) else simple

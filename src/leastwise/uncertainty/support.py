@@ -56,6 +56,13 @@ class Support(msgspec.Struct, frozen=True):
         near = np.clip(predictions, self.least, self.family.most - max(self.least, 1e-12))
         return np.sqrt(self.family.variance(near))
 
+    def leverage(self, leverage: Floats, predictions: Floats) -> Floats:
+        """The fit's error is a share of the mean, so at a large mean it outgrows the noise."""
+        if not self.scaled or self.family.is_binomial:
+            return leverage
+        ratios = np.maximum(predictions / max(self.at.mean(), SMALLEST), 1.0)
+        return leverage * ratios ** (2 - self.family.power)
+
     def share_of_zeros(self, predictions: Floats) -> Floats:
         """Past the largest that was seen, it falls as a Poisson count's does."""
         shares = np.interp(predictions, self.at, self.zeros)

@@ -13,7 +13,7 @@ from leastwise.linalg.rows import Rows
 from leastwise.linalg.threads import spans
 from leastwise.solvers.likelihood.frames import sample_of
 from leastwise.solvers.likelihood.losses import Loss
-from leastwise.solvers.likelihood.newton import FLAT, ROUGH, RowModel, minimise
+from leastwise.solvers.likelihood.newton import FLAT, ROUGH, RowModel, WildStart, minimise
 from leastwise.solvers.likelihood.separation import Saturation
 from leastwise.solvers.likelihood.sums import Frame
 from leastwise.solvers.penalty import L2, LOWER, UPPER, Penalty
@@ -82,8 +82,12 @@ def solve_deviance(
             np.maximum(first, np.zeros((count, 1)) + penalty.table[LOWER]), penalty.table[UPPER]
         )
         lent = start.hessians[wave].copy() if start and start.hessians is not None else None
-        model = RowModel(rows, frame, loss, penalty, count, lent, sampled)
-        solved = minimise(model, penalty, penalties[wave] / 2, starts, tolerance)
+        expected = start.curvature if start and sampled else None
+        model = RowModel(rows, frame, loss, penalty, count, lent, expected)
+        try:
+            solved = minimise(model, penalty, penalties[wave] / 2, starts, tolerance)
+        except WildStart:
+            return solve_deviance(problem, penalties, tolerance, sample=rows)
         thetas[wave], steps[wave] = solved.thetas, solved.steps
     found = Fits(thetas, steps, model.hessians if len(waves) == 1 else None, model.curvature)
     free = np.flatnonzero(unconstrained(penalty, float(penalties[-1])))
@@ -147,8 +151,8 @@ def _from_sample(problem: Deviance, sample: Rows, penalties: Floats) -> Fits | N
         or not isinstance(problem.rows, Rows)
         or _is_flat(found.hessians[-1], free, _SEEN * curvature)
     ):
-        return Fits(found.thetas, found.steps)
-    return Fits(found.thetas, found.steps, found.hessians / share)
+        return Fits(found.thetas, found.steps, None, found.curvature / share)
+    return Fits(found.thetas, found.steps, found.hessians / share, found.curvature / share)
 
 
 def _is_flat(hessian: Floats, free: Indices, least: float) -> bool:

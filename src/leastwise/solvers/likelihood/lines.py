@@ -89,8 +89,9 @@ def solve_unpenalised(
     fits = solve_deviance(deviance, nothing, _TOLERANCES[purpose], sample=sample)
     every, line = np.arange(rows.width), columns.line(fits.thetas[0])
     separation = find_separation(rows, intercept, every, fits.saturation)
-    # Only separation excuses steps that do not end.
-    doubt = fits.steps * (purpose == "model" and fits.steps[0] > SETTLED and not separation)
+    # Only separation excuses steps that do not end, and not if it could be taken for a small count.
+    excused = bool(separation and fits.saturation and fits.saturation.sees_one_event(family))
+    doubt = fits.steps * (purpose == "model" and fits.steps[0] > SETTLED and not excused)
     return Lines(line.centre, np.array([line.level]), line.coef[None], doubt, separation)
 
 

@@ -150,10 +150,15 @@ def _advance(
     return left
 
 
+class WildStart(Exception):
+    """The fit of a sample is far off at some row that the sample lacks."""
+
+
 class RowModel:
     """Fits that read the rows, and hold Hessians.
 
-    `borrowed` ones serve until they prove poor or, if they were `sampled`, for the first step.
+    `borrowed` ones serve until they prove poor. A start from a sample comes with the curvature that
+    is `expected` of all the rows, and its Hessians serve for the first step.
     """
 
     def __init__(
@@ -164,12 +169,12 @@ class RowModel:
         penalty: Penalty,
         count: int,
         borrowed: Floats | None = None,
-        sampled: bool = False,
+        expected: float | None = None,
     ) -> None:
         self.rows, self.frame, self.loss, self.penalty = rows, frame, loss, penalty
         width = frame.width + 1
         self.hessians = np.empty((count, width, width)) if borrowed is None else borrowed
-        self._lent, self._sampled = borrowed is not None, sampled
+        self._lent, self._expected = borrowed is not None, expected
         self._passes, self.curvature = 0, 0.0
         # Reading the rows is most of a single fit's pass, and all of a pass over a file.
         cheap = len(rows) * width**2 < _CHEAP_HESSIAN or not isinstance(rows, Rows)
@@ -180,7 +185,7 @@ class RowModel:
         )
 
     def evaluate(self, fits: Indices, thetas: Floats, reach: Floats) -> tuple[Floats, Floats, Mask]:
-        if self._passes == 1 and self._sampled:
+        if self._passes == 1 and self._expected:
             reach = np.full(len(fits), _NEAR)
         fresh = reach >= (np.inf if self._lent and not self._passes else 0.0)
         (asking,), self._passes = fresh.nonzero(), self._passes + 1
@@ -189,6 +194,12 @@ class RowModel:
             along = np.r_[0.0, np.linalg.norm(np.diff(thetas[asking], axis=0), axis=1).cumsum()]
             anchors = asking[places := _anchors(along, reach[asking])]
         sums = self.rows.total(partial(sums_of, self.frame, self.loss, thetas, anchors), add)
+        if (
+            self._expected
+            and self._passes == 1
+            and not np.abs(sums.gradients[:, -1]).max() < self._expected
+        ):
+            raise WildStart
         self.hessians[fits[asking]] = (
             _between(along, places, sums.hessians) if sharing else sums.hessians
         )

@@ -22,10 +22,8 @@ from leastwise.solvers.likelihood.sums import Frame
 from leastwise.solvers.lines import Separation
 from leastwise.solvers.penalised import MOST_SPARSE_FACTORED, by_columns
 
-_FITTED, _FITTED_AT_MOST = (
-    100 * FLAT,
-    1e-4,
-)  # A row's score, beside all the rows' and a usual one's.
+# A row's score, beside all the rows' and a usual one's.
+_FITTED, _FITTED_AT_MOST = 100 * FLAT, 1e-4
 
 
 @dataclass(frozen=True)
@@ -37,12 +35,13 @@ class Saturation:
     theta: Floats
     curvature: float
     weight: float
+    rows: int
 
     @classmethod
     def of(cls, rows: Rows, frame: Frame, family: Family, theta: Floats) -> "Saturation":
         weight, total = rows.total(_totals, add)
         curvature = weight * family.curvature(total / weight) or weight
-        return cls(frame, Loss.of(family), theta, curvature, weight)
+        return cls(frame, Loss.of(family), theta, curvature, weight, len(rows))
 
     def __call__(self, rows: Rows) -> Mask:
         y, weights = rows.targets(), rows.row_weights()
@@ -51,6 +50,13 @@ class Saturation:
         )
         limits = self.curvature * np.minimum(_FITTED, _FITTED_AT_MOST * weights / self.weight)
         return ((y == 0) | ((y == 1) & (self.loss.kind == LOGIT))) & (scores <= limits)
+
+    def sees_one_event(self, family: Family) -> bool:
+        """Whether a count of 1 is well above the rounding of all the counts together."""
+        return (
+            family.has_dispersion
+            or FLAT * self.curvature * self.rows < _FITTED_AT_MOST * self.weight
+        )
 
     def others(self, rows: Rows) -> Rows:
         return rows.take(np.flatnonzero(~self(rows)))
