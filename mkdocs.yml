@@ -34,12 +34,14 @@ validation:
 nav:
   - index.md
   - tutorial.md
+  - tutorial-formulas.md
   - coming-from.md
   - From a table:
       - commands.md
       - reading.md
       - columns.md
       - comparison.md
+      - formulas.md
       - untidy.md
       - report.md
       - large-data.md

@@ -100,7 +100,7 @@ def run_case(case: Case, programs: dict[str, str]) -> Row:
 
 
 def draw(rows: list[Row], path: str) -> None:
-    from leastwise.report import style
+    from leastwise.plots import style
 
     rows = [row for row in reversed(rows) if row.rival]
     figure, (axes,) = style.new_figure(size=(8.4, 1.1 + 0.3 * len(rows)))

@@ -118,7 +118,7 @@ def test_studies_use_the_public_interface_alone():
         for alias in node.names
     }
     ours = {name for name in imported if name.startswith("leastwise")}
-    assert ours == {"leastwise", "leastwise.experiments", "leastwise.report.style"}
+    assert ours == {"leastwise", "leastwise.experiments", "leastwise.plots.style"}
     attributes = {
         node.attr
         for node in nodes

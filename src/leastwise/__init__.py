@@ -30,6 +30,9 @@ if TYPE_CHECKING:
     from leastwise.features.transformers import Splines as Splines
     from leastwise.model.model import Model as Model
     from leastwise.model.model import load as load
+    from leastwise.regression import Regression as Regression
+    from leastwise.regression import regress as regress
+    from leastwise.regression import table as table
     from leastwise.uncertainty.summary import Summary as Summary
 
 _EXPORTS = {
@@ -43,6 +46,7 @@ _EXPORTS = {
     "estimators.local": ["LocalRegression"],
     "features.transformers": ["Polynomial", "Splines", "RadialBasis"],
     "comparison": ["compare", "Comparison"],
+    "regression": ["regress", "Regression", "table"],
     "model.model": ["load", "Model"],
     "uncertainty.summary": ["Summary"],
     "errors": [name for name, kind in vars(errors).items() if isinstance(kind, type)],

@@ -385,3 +385,31 @@ def positive_number(name: str, value: Any) -> float:
             f"{name}={value!r} is not allowed. Give a number from {SMALLEST:g} to {LARGEST:g}."
         )
     return float(value)
+
+
+def read_candidates(name: str, value: Any, *, zero: bool, infinite: bool = False) -> Floats | None:
+    """A hyperparameter as an array: 0-d if it is fixed, 1-d if it lists candidates."""
+    if value is None:
+        return None
+    try:
+        values = np.array(value, dtype=np.float64)
+    except (TypeError, ValueError):
+        values = np.empty(0)
+    allowed = (values >= 0 if zero else values > 0) & ((values < np.inf) | infinite)
+    if values.ndim > 1 or not values.size or not allowed.all() or isinstance(value, str | bool):
+        least = "of 0 or more" if zero else "above 0"
+        raise InputError(
+            f"{name}={value!r} is not allowed. Give a number {least}, "
+            "a sequence of such candidates, or None to take candidates from the data."
+        )
+    return values
+
+
+def read_quantiles(given: Any) -> Floats:
+    quantiles = np.array(given)
+    numbers = quantiles.dtype.kind == "f" and quantiles.ndim <= 1 and quantiles.size
+    if not numbers or not np.all((quantiles > 0) & (quantiles < 1)):
+        raise InputError(
+            f"quantile={given!r} is not allowed. Give one or more shares between 0 and 1."
+        )
+    return quantiles.astype(np.float64)

@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 
 import leastwise as lw
 from leastwise import experiments
-from leastwise.report import style
+from leastwise.plots import style
 from tests.support import linear_data
 
 X, y = linear_data(30, 2)

@@ -30,15 +30,7 @@ _SEARCH = {
         "NAME",
         "gaussian, poisson, binomial, gamma or tweedie.  [default: as the target looks]",
     ),
-    "power": flags.flag(float, "X", "The power of --family tweedie, from 1 to 2.  [default: 1.5]"),
-    "offset": flags.flag(str, "TERM", 'A known part of the prediction, such as "log(exposure)".'),
-    "penalty": flags.flag(float, "X", "Fix the penalty of each method that has one."),
-    "l1_ratio": flags.flag(
-        float, "SHARE", "Fix the LASSO's share in the penalty of elastic-net and glm."
-    ),
-    "bandwidth": flags.flag(float, "X", "Fix the local bandwidth, in standard deviations."),
-    "prior_variance": flags.flag(float, "X", "Fix the Bayesian prior variance."),
-    "noise_variance": flags.flag(float, "X", "Fix the Bayesian noise variance."),
+    **flags.SETTINGS,
     "metric": flags.flag(str, "rmse|mae|deviance", "What the choice minimises.  [default: rmse]"),
     "prefer": flags.flag(
         str,
@@ -80,28 +72,22 @@ def fit(
       leastwise fit data.mat --inputs trainx --target trainy --test-inputs testx --test-target testy
     """
     from leastwise.comparison import Comparison
-    from leastwise.io.paths import local_path
     from leastwise.io.writing import (
         check_writable,
-        refuse_foreign,
-        refuse_to_overwrite,
         write_together,
     )
-    from leastwise.model.format.file import FILE_NAME, FORMAT, model_bytes
+    from leastwise.model.format.file import FILE_NAME, model_bytes
     from leastwise.report import terminal
-    from leastwise.report.page import MARK, render_page
+    from leastwise.report.page import render_page
     from leastwise.report.progress import progress_bar
     from leastwise.report.results import show_comparison
     from leastwise.selection.compare import run_comparison
     from leastwise.selection.options import Options
 
     options = Options.from_keywords(keywords)
-    out = out and local_path(out)
-    check_writable(out or ".")
-    if out is not None:
-        for name, mark, what in (FILE_NAME, FORMAT, "model"), ("report.html", MARK, "report"):
-            refuse_to_overwrite(out / name, options.files(data))
-            refuse_foreign(out / name, mark, what)
+    if out is None:
+        check_writable(".")
+    out = out and flags.results_folder(out, options.files(data))
     with progress_bar() as progress:
         outcome = run_comparison(data, options, progress)
         progress("Drawing the report", 0, 1)

@@ -4,6 +4,7 @@ import csv
 import inspect
 from collections.abc import Callable, Mapping
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -42,6 +43,17 @@ TARGET = {
     "target": flag(str, "COL", "The column, or array, to predict."),
     "target_file": flag(str, "FILE", "A separate file that holds the target."),
     **INPUTS,
+}
+SETTINGS = {
+    "power": flag(float, "X", "The power of --family tweedie, from 1 to 2.  [default: 1.5]"),
+    "offset": flag(str, "TERM", 'A known part of the prediction, such as "log(exposure)".'),
+    "penalty": flag(float, "X", "Fix the penalty of each method that has one."),
+    "l1_ratio": flag(
+        float, "SHARE", "Fix the LASSO's share in the penalty of elastic-net and glm."
+    ),
+    "bandwidth": flag(float, "X", "Fix the local bandwidth, in standard deviations."),
+    "prior_variance": flag(float, "X", "Fix the Bayesian prior variance."),
+    "noise_variance": flag(float, "X", "Fix the Bayesian noise variance."),
 }
 EXTREMES = {
     "keep_extremes": flag(
@@ -103,6 +115,20 @@ def with_flags(*groups: Mapping[str, Any]) -> Callable[[Command], Command]:
         return run
 
     return decorate
+
+
+def results_folder(out: Path, sources: list[str]) -> Path:
+    """The folder, once it is known that a model and a report there would destroy nothing."""
+    from leastwise.io.paths import local_path
+    from leastwise.io.writing import check_writable, refuse_foreign, refuse_to_overwrite
+    from leastwise.model.format.file import FILE_NAME, FORMAT
+    from leastwise.report.page import MARK
+
+    check_writable(out := local_path(out))
+    for name, mark, what in (FILE_NAME, FORMAT, "model"), ("report.html", MARK, "report"):
+        refuse_to_overwrite(out / name, sources)
+        refuse_foreign(out / name, mark, what)
+    return out
 
 
 def print_json(value: object) -> None:

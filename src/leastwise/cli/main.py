@@ -13,6 +13,7 @@ from leastwise.cli.evaluate import evaluate
 from leastwise.cli.experiment import experiment
 from leastwise.cli.fit import fit
 from leastwise.cli.predict import predict
+from leastwise.cli.regress import regress
 from leastwise.errors import InputError
 from leastwise.text import printable
 from leastwise.version import __version__
@@ -24,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in fit, predict, evaluate, describe, experiment:
+for command in fit, regress, predict, evaluate, describe, experiment:
     app.command()(command)
 
 

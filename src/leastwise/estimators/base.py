@@ -24,6 +24,7 @@ from leastwise.inputs import (
     check_aligned,
     forget_fit,
     input_names,
+    read_candidates,
     read_groups,
     read_queries,
     read_sample,
@@ -32,14 +33,14 @@ from leastwise.inputs import (
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.threads import serial_blas
 from leastwise.methods.base import Fit, Method, Settings
+from leastwise.methods.residuals import fitted_values
 from leastwise.text import listing
 from leastwise.training import Training
 from leastwise.tuning.splitters import make_folds
 from leastwise.uncertainty.conformal import check_level
-from leastwise.uncertainty.covariance import ErrorOptions
+from leastwise.uncertainty.covariance import ERRORS, ErrorOptions
 from leastwise.uncertainty.summary import Summary
 
-ERRORS = ("robust", "classical", "cluster", "CR1", "serial")
 Result = TypeVar("Result")
 
 
@@ -193,6 +194,19 @@ class Regressor(_Parameters, RegressorMixin, BaseEstimator):
         self._choose_errors(errors)
         return self._summary(ErrorOptions(self._usual_errors))
 
+    def plot(self) -> Any:
+        """The usual plots of the training rows' residuals, as a Matplotlib figure."""
+        from leastwise.plots.checks import residual_plots
+
+        rows = self._once(None, lambda training, fit: fitted_values(training, fit, True))
+        if (
+            self._method.plainest
+            and (more := self.summary().rows) is not None
+            and len(more) == len(rows)
+        ):
+            rows = rows.with_columns(more["leverage"], more["standardized_residual"])
+        return residual_plots(rows)
+
     def __sklearn_is_fitted__(self) -> bool:
         return "curve_" in vars(self)
 
@@ -243,9 +257,18 @@ class Regressor(_Parameters, RegressorMixin, BaseEstimator):
                 rows = self._sample.rows
                 labels = read_groups(groups, len(rows.y))[rows.positions()]
                 training = replace(training, groups=labels)
-            return self._method.summary(training, fit, options)
+            return self._summarise(training, fit, options)
 
         return self._once(options if groups is None else None, summarise)
+
+    def _summarise(self, training: Training, fit: Fit, options: ErrorOptions) -> Summary:
+        found = self._method.summary(training, fit, options)
+        if self._method.nonparametric or not training.in_memory:
+            return found
+        rows = fitted_values(training, fit)
+        return replace(
+            found, rows=rows if found.rows is None else found.rows.with_columns(rows["fitted"])
+        )
 
     def _margin(self, X: Floats, level: float, method: str, weights: Floats | float) -> Floats:
         """Half the width of an interval that is not conformal. A mean has infinite weight."""
@@ -333,7 +356,7 @@ class Regressor(_Parameters, RegressorMixin, BaseEstimator):
             usual = self._usual_errors if groups is None else "cluster"
             return usual if lags is None else "serial"
         if errors not in ERRORS:
-            raise InputError(f"errors={errors!r} is not known. Choose from {listing(ERRORS)}.")
+            raise InputError(f"errors={errors!r} is not known. Choose from {listing(ERRORS, 20)}.")
         for name, value, kind in (("groups", groups, "cluster"), ("lags", lags, "serial")):
             if value is not None and ErrorOptions(errors).units != kind:
                 raise InputError(
@@ -354,21 +377,3 @@ def estimator_of(
     estimator._adopt(training, fit, None)
     estimator._derived |= summaries
     return estimator
-
-
-def read_candidates(name: str, value: Any, *, zero: bool, infinite: bool = False) -> Floats | None:
-    """A hyperparameter as an array: 0-d if it is fixed, 1-d if it lists candidates."""
-    if value is None:
-        return None
-    try:
-        values = np.array(value, dtype=np.float64)
-    except (TypeError, ValueError):
-        values = np.empty(0)
-    allowed = (values >= 0 if zero else values > 0) & ((values < np.inf) | infinite)
-    if values.ndim > 1 or not values.size or not allowed.all() or isinstance(value, str | bool):
-        least = "of 0 or more" if zero else "above 0"
-        raise InputError(
-            f"{name}={value!r} is not allowed. Give a number {least}, "
-            "a sequence of such candidates, or None to take candidates from the data."
-        )
-    return values

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from leastwise.errors import InputError
-from leastwise.estimators.base import read_candidates
 from leastwise.estimators.posterior import PosteriorRegressor
 from leastwise.features.prepared import raw_coefficients
+from leastwise.inputs import read_candidates
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.threads import serial_blas
 from leastwise.methods.bayesian import METHOD, PosteriorFit

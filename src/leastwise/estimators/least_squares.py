@@ -55,7 +55,7 @@ class LeastSquares(UnpenalisedRegressor):
 
         Parameters
         ----------
-        errors : "robust", "classical", "cluster", "CR1" or "serial"
+        errors : "robust", "classical", "HC0" to "HC3", "cluster", "CR1", "serial" or "bootstrap"
             The default is "robust" (HC3), or "cluster" where there are groups.
         level : float
             The confidence of `lower` and `upper`.

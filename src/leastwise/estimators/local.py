@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from leastwise.errors import FallbackWarning, InputError
-from leastwise.estimators.base import Regressor, read_candidates
-from leastwise.inputs import caller_level, owned_sample, whole_number
+from leastwise.estimators.base import Regressor
+from leastwise.inputs import caller_level, owned_sample, read_candidates, whole_number
 from leastwise.linalg.arrays import Floats
 from leastwise.methods.local import METHOD, Local, LocalFit
 from leastwise.solvers.local.predict import FAR_BANDWIDTHS, LocalFlag

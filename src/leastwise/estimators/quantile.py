@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import r2_score
 
-from leastwise.errors import InputError
 from leastwise.estimators.unpenalised import UnpenalisedRegressor
+from leastwise.inputs import read_quantiles
 from leastwise.linalg.arrays import Floats
 from leastwise.methods.curve import Linear
 from leastwise.methods.robust import METHOD, QuantileFits
@@ -54,14 +54,7 @@ class QuantileRegression(UnpenalisedRegressor):
         return float(r2_score(y, self.curve_.predict(X), sample_weight=sample_weight))
 
     def _settings(self, training: Training) -> dict[str, Any]:
-        quantiles = np.array(self.quantile)
-        numbers = quantiles.dtype.kind == "f" and quantiles.ndim <= 1 and quantiles.size
-        if not numbers or not np.all((quantiles > 0) & (quantiles < 1)):
-            raise InputError(
-                f"quantile={self.quantile!r} is not allowed. Give one or more shares between 0 "
-                "and 1."
-            )
-        return {"quantile": quantiles.astype(np.float64)}
+        return {"quantile": read_quantiles(self.quantile)}
 
     def _expose(self, training: Training, fit: QuantileFits) -> None:
         raw, shape = fit.estimates(training), fit.quantiles.shape

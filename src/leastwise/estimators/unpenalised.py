@@ -1,6 +1,7 @@
 """What the estimators with sandwich errors share: a rank, and intervals for the mean."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
 
@@ -11,11 +12,12 @@ from leastwise.errors import InputError
 from leastwise.estimators.base import Regressor
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.spread import Spread
+from leastwise.methods.resampling import bootstrapped
 from leastwise.methods.unpenalised import UnpenalisedFit
 from leastwise.training import Training
 from leastwise.uncertainty.conformal import check_level
-from leastwise.uncertainty.covariance import ErrorOptions
-from leastwise.uncertainty.summary import Summary
+from leastwise.uncertainty.covariance import Covariance, ErrorOptions
+from leastwise.uncertainty.summary import Summary, tidy
 
 
 class UnpenalisedRegressor(Regressor):
@@ -39,6 +41,51 @@ class UnpenalisedRegressor(Regressor):
         check_level(level)
         errors = self._choose_errors(errors, groups, lags)
         return self._summary(ErrorOptions(errors, level, lags=lags), groups)
+
+    def covariance(self, errors: str | None = None) -> Floats:
+        """That of the intercept and then `coef_`. `errors` is as for `summary`."""
+        options = ErrorOptions(self._choose_errors(errors))
+
+        def derive(training: Training, fit: UnpenalisedFit) -> Floats:
+            found = self._covariance(training, fit, options)
+            root = (
+                found.basis.to_raw(found.root)
+                + 0 * found.basis.standard_errors(found.root)[:, None]
+            )
+            return root @ root.T
+
+        return self._once(("covariance", options), derive)
+
+    def _covariance(
+        self, training: Training, fit: UnpenalisedFit, options: ErrorOptions
+    ) -> Covariance:
+        if fit.rank is None:
+            raise InputError("Only a fit without a penalty or bounds has a covariance.")
+        found = self._method.covariance(training, fit, options)[0]
+        return (
+            bootstrapped(self._method, training, fit, found.basis)
+            if options.errors == "bootstrap"
+            else found
+        )
+
+    def _summarise(self, training: Training, fit: Any, options: ErrorOptions) -> Summary:
+        found = super()._summarise(training, fit, options)
+        if options.errors != "bootstrap":
+            return found
+        if "quantile" in found.table.columns:
+            raise InputError('errors="bootstrap" is for one quantile at a time.')
+        own = self._covariance(training, fit, options)
+        columns = tidy(**own.columns(fit.estimates(training).reshape(-1), options.level))
+        table = found.table.with_columns(columns.tail(len(found.table))).drop(
+            "ratio_lower", "ratio_upper", strict=False
+        )
+        figures = {
+            name: value
+            for name, value in found.statistics.items()
+            if name not in ("f", "f_p_value")
+        }
+        title = found.title.partition("Standard errors")[0] + own.sentence(options.level)
+        return replace(found, title=title, table=table, statistics=figures)
 
     def _margin(self, X: Floats, level: float, method: str, weights: Floats | float) -> Floats:
         spread, noise, freedom = self._spread(method)

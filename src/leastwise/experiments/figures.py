@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from leastwise.report import style
-from leastwise.report.style import Look, label, legend, log_scale, looks, new_figure, plain
+from leastwise.plots import style
+from leastwise.plots.style import Look, label, legend, log_scale, looks, new_figure, plain
 from leastwise.text import number
 
 _PANEL = 3.4, 3.5

@@ -19,6 +19,7 @@ class Basis:
     __slots__ = ()
     works_by_block: ClassVar[bool] = True
     readable: ClassVar[bool] = False  # Whether its coefficients mean something one at a time.
+    has_products: ClassVar[bool] = False  # Whether it has `rounding_errors`.
     reveals: ClassVar[str] = ""  # What a saved model then shows of the training rows.
 
     def expand(self, X: Floats) -> Floats:
@@ -43,9 +44,14 @@ class Basis:
         """What a penalty measures each term against, if not the term's own spread."""
         return None
 
-    def rounding_errors(self, X: Floats, expanded: Floats) -> Floats | None:
-        """What `expanded` lacks of its true values, where that is known."""
-        return None
+    def rounding_errors(self, X: Floats, expanded: Floats) -> Floats:
+        """What `expanded` lacks of its true values."""
+        raise NotImplementedError
+
+    @property
+    def far_from_zero(self) -> bool:
+        """Whether converting to raw terms cancels, and so needs more digits than the fit does."""
+        return False
 
     def to_raw(self, pair: Floats, intercept: bool) -> None:
         """Convert, in place, the high and low parts of columns of [intercept, coef]."""

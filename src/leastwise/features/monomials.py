@@ -29,6 +29,7 @@ class Monomials(Basis, msgspec.Struct, frozen=True, dict=True, tag="monomials"):
     """
 
     readable: ClassVar[bool] = True
+    has_products: ClassVar[bool] = True
 
     terms: tuple[Monomial, ...]
     centre: Floats
@@ -90,19 +91,13 @@ class Monomials(Basis, msgspec.Struct, frozen=True, dict=True, tag="monomials"):
         return monomial_errors(X, self.centre, self.unit, *self._recipe, frozen(expanded))
 
     def to_raw(self, pair: Floats, intercept: bool) -> None:
-        """Undo the centring by Horner's shift of one input at a time, in double-double."""
         pair[:, 1:] /= self._term_units()[:, None]
-        if not self.centre.any():
-            return
-        row = {term: k + 1 for k, term in enumerate(self.terms)} | ({(): 0} if intercept else {})
-        steps = []
-        for term in self.terms:
-            for j, power in Counter(term).items():
-                at = term.index(j)
-                lower = row[term[:at] + term[at + 1 :]]
-                steps += [(j, sweep, -power, lower, row[term]) for sweep in range(power)]
-        inputs, _, _, targets, sources = np.array(sorted(steps), dtype=np.intp).T.copy()
-        eliminate(pair, targets, sources, self.centre[inputs])
+        if self.centre.any():
+            uncentre(self.terms, self.centre, pair, intercept)
+
+    @property
+    def far_from_zero(self) -> bool:
+        return bool(np.any(np.abs(self.centre) > self.unit / 2))
 
     @cached_property
     def _recipe(self) -> tuple[Indices, Indices]:
@@ -110,6 +105,19 @@ class Monomials(Basis, msgspec.Struct, frozen=True, dict=True, tag="monomials"):
         parents = [place[term[:-1]] for term in self.terms]
         inputs = [term[-1] if term else -1 for term in self.terms]
         return np.array(parents, dtype=np.intp), np.array(inputs, dtype=np.intp)
+
+
+def uncentre(terms: Sequence[Monomial], centre: Floats, pair: Floats, intercept: bool) -> None:
+    """Undo the centring by Horner's shift of one input at a time, in double-double."""
+    row = {term: k + 1 for k, term in enumerate(terms)} | ({(): 0} if intercept else {})
+    steps = []
+    for term in terms:
+        for j, power in Counter(j for j in term if centre[j]).items():
+            at = term.index(j)
+            lower = row[term[:at] + term[at + 1 :]]
+            steps += [(j, sweep, -power, lower, row[term]) for sweep in range(power)]
+    inputs, _, _, targets, sources = np.array(sorted(steps), dtype=np.intp).reshape(-1, 5).T.copy()
+    eliminate(pair, targets, sources, centre[inputs])
 
 
 @kernel

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from leastwise.features.basis import Basis, Identity
-from leastwise.features.monomials import Monomials
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.compensated import eliminate
 from leastwise.linalg.problem import Problem, Scaling
@@ -44,17 +43,11 @@ class Prepared:
     @property
     def low_parts(self) -> LowParts | None:
         basis = self.basis
-        if not isinstance(basis, Monomials):
+        if not basis.has_products:
             return None
         return lambda part: basis.rounding_errors(
             self.inputs.X[part], self.rows.take(part).dense().X
         )
-
-    @property
-    def far_from_zero(self) -> bool:
-        """Whether converting to raw powers cancels, and so needs more digits than the fit does."""
-        basis = self.basis
-        return isinstance(basis, Monomials) and bool(np.any(np.abs(basis.centre) > basis.unit / 2))
 
     def raw_coefficients(self, centre: Floats, high: Floats, low: Floats | None = None) -> Floats:
         return raw_coefficients(self.basis, self.intercept, centre, high, low)

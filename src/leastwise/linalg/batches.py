@@ -5,7 +5,7 @@ have too few digits does one more pass give each part's QR factor, which answers
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import add
 from typing import Any, TypeVar, cast
@@ -13,7 +13,8 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from scipy.sparse import csr_array
 
-from leastwise.linalg.arrays import Floats, Indices
+from leastwise.linalg.arrays import Floats, Indices, Mask, frozen
+from leastwise.linalg.jit import kernel
 from leastwise.linalg.moments import Moments, merge, moments_of_groups
 from leastwise.linalg.problem import Problem, Scaling
 from leastwise.linalg.rows import LowParts, Mean, Rows, merge_roots
@@ -29,6 +30,22 @@ class Batch:
     numbers: Indices  # Each row's place in the whole table, rising.
     labels: Indices  # The part that each row belongs to.
     low: LowParts | None = None
+
+    def within(self, part: slice) -> "Batch":
+        """A range of its rows, with their terms worked out."""
+        rows, low = self.rows, self.low
+
+        def own(inner: slice) -> Floats:
+            assert low
+            return low(slice(part.start + inner.start, part.start + inner.stop))
+
+        some = rows.take(part)
+        if rows.index is None:  # A view spares gathering them.
+            weights, offsets = (
+                None if a is None else a[part] for a in (rows.weights, rows.offsets)
+            )
+            some = replace(rows, X=rows.X[part], y=rows.y[part], weights=weights, offsets=offsets)
+        return Batch(some.dense(), self.numbers[part], self.labels[part], low and own)
 
     def parts(self) -> dict[int, Indices]:
         present = np.bincount(self.labels).nonzero()[0].tolist()
@@ -53,12 +70,34 @@ class KeyedSums:
         """With each key once, in rising order."""
         if np.all(self.keys[1:] > self.keys[:-1]):
             return self
+        if (
+            self.keys.dtype.kind in "iu"
+            and self.keys.min() >= 0
+            and (size := int(self.keys.max()) + 1) <= len(self.keys)
+        ):
+            rows = self.sums.reshape(len(self.keys), -1)
+            totals, seen = np.zeros((size, rows.shape[1])), np.zeros(size, bool)
+            _add_by_key(
+                self.keys.astype(np.intp),
+                frozen(np.ascontiguousarray(rows, np.float64)),
+                totals,
+                seen,
+            )
+            return KeyedSums(np.flatnonzero(seen), totals[seen].reshape(-1, *self.sums.shape[1:]))
         keys, places = np.unique(self.keys, return_inverse=True)
         members = csr_array((np.ones(len(places)), (places, np.arange(len(places)))))
         return KeyedSums(keys, members @ self.sums)
 
     def __add__(self, other: "KeyedSums") -> "KeyedSums":
         return KeyedSums(np.r_[self.keys, other.keys], np.r_[self.sums, other.sums]).reduced()
+
+
+@kernel
+def _add_by_key(keys: Indices, rows: Floats, totals: Floats, seen: Mask) -> None:
+    for i in range(len(keys)):
+        seen[keys[i]] = True
+        for j in range(rows.shape[1]):
+            totals[keys[i], j] += rows[i, j]
 
 
 class Parts:

@@ -50,6 +50,20 @@ def factorise(problem: Problem, cholesky_limit: float = CHOLESKY_LIMIT) -> Facto
     return factor or _from_rows(problem, columns, noise)
 
 
+def later_dependent(problem: Problem) -> Indices:
+    """The columns that are constant, or that follow from those before them."""
+    factor, found = factorise(problem), np.flatnonzero(~problem.varying).tolist()
+    moves = np.zeros((problem.rows.width, len(factor.dropped)))
+    moves[factor.kept], moves[factor.dropped] = factor.relations, -np.eye(len(factor.dropped))
+    # Each relation gives up its last column, which is then eliminated from the others.
+    while moves.shape[1]:
+        moves /= np.abs(moves).max(axis=0)
+        found.append(last := int(np.flatnonzero(np.abs(moves).max(axis=1) > 1e-9)[-1]))
+        pivot = moves[:, k := int(np.abs(moves[last]).argmax())]
+        moves = np.delete(moves - np.outer(pivot, moves[last] / pivot[last]), k, axis=1)
+    return np.array(sorted(found), np.intp)
+
+
 def cholesky(matrix: Floats) -> tuple[Floats, Floats] | None:
     """R with RᵀR = matrix, and the diagonal of the matrix's inverse; None if there is no R."""
     triangle, failed = lapack.dpotrf(matrix.T)

@@ -77,4 +77,6 @@ class Linear(Curve, msgspec.Struct, frozen=True, tag="linear"):
 
 def _blocks(X: Floats, terms: int) -> list[Floats]:
     """Parts of X whose expansion is small enough to hold."""
-    return [X[part].astype(np.float64, copy=False) for part in spans(len(X), (1 << 21) // terms)]
+    return [
+        X[part].astype(np.float64, copy=False) for part in spans(len(X), (1 << 21) // max(terms, 1))
+    ]

@@ -50,7 +50,7 @@ class LeastSquaresMethod(UnpenalisedMethod):
     def fit(self, training: Training, **settings: Any) -> RefinedFit:
         if by_columns(training.prepared.rows, MOST_SPARSE_FACTORED):
             return _unfactored(training)
-        refine = not training.rough and training.prepared.far_from_zero
+        refine = not training.rough and training.prepared.basis.far_from_zero
         solved = solve_least_squares(training.problem, training.low_parts, refine=refine)
         doubt = None if solved.converged else _DOUBT
         found = diagnosis(training, solved.rank, solved.dependent, doubt)

@@ -131,11 +131,12 @@ def _solve(training: Training, quantile: float, centre: Floats) -> QuantileFit:
     columns, sample = training.problem, training.at_hand()
     if sample.rows.weights is not None:  # Weights play no part in the whitening.
         parts = Parts(lambda function, merge: training.run(partial(_unweighted, function), merge))
-        columns = parts.problem(True)
-    whitening, order = whitening_of(columns, factorise(columns), centre), np.argsort(sample.numbers)
+        columns = parts.problem(True, intercept=columns.intercept)
+    origin = centre if columns.intercept else None
+    whitening, order = whitening_of(columns, factorise(columns), origin), np.argsort(sample.numbers)
     sample = Batch(sample.rows.take(order), sample.numbers[order], sample.labels)
     return solve_quantile_in_batches(
-        training.run, len(training), sample, whitening, quantile, centre
+        training.run, len(training), sample, whitening, quantile, origin
     )
 
 

@@ -7,9 +7,11 @@ import numpy as np
 import polars as pl
 
 from leastwise.columns.fingerprints import fingerprints
+from leastwise.columns.labelled import Labelled, usable_rows
 from leastwise.families import GAUSSIAN
 from leastwise.io.names import distinct_names
 from leastwise.io.plan import ColumnPlan
+from leastwise.io.table import Table
 from leastwise.linalg.arrays import Floats, Mask
 from leastwise.linalg.threads import serial_blas, spans
 from leastwise.model.flags import Doubt, flag_text
@@ -131,6 +133,9 @@ class Pipeline(Calibrated, frozen=True):
         """Each row's prediction, and the lower and upper end of its interval."""
         parts, order = self._routed(frame)
         return np.vstack([model.answers(rows, level)[:, :3] for model, rows in parts])[order]
+
+    def labelled(self, table: Table) -> tuple[Labelled, int, int, Table]:
+        return *usable_rows(table, self.plan, whole=False), table
 
     def _routed(self, frame: pl.DataFrame) -> tuple[list[tuple[Calibrated, pl.DataFrame]], Any]:
         """Each model with the rows that it answers for, and what puts those back in order."""

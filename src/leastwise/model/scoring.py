@@ -1,20 +1,21 @@
 """A model's errors and coverage on a table of any size."""
 
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+import polars as pl
 
 from leastwise import metrics
-from leastwise.columns.labelled import dropped_notes, usable_rows
+from leastwise.columns.labelled import Labelled, dropped_notes, usable_rows
 from leastwise.columns.roles import no_targets, no_weights
 from leastwise.io.dataset import one_table
 from leastwise.io.passes import Partitioned
 from leastwise.io.plan import ColumnPlan
 from leastwise.io.table import Table
+from leastwise.linalg.arrays import Floats
 from leastwise.linalg.batches import KeyedSums, add_by_name
 from leastwise.linalg.moments import target_moments
-from leastwise.model.pipeline import Pipeline
 from leastwise.notes import Note
 
 # Past so many rows in batches, errors are counted in bins that share 11 bits after the point.
@@ -25,8 +26,23 @@ _BINNED = Note(
 )
 
 
+class Predicts(Protocol):
+    """What a model needs in order to be scored and to write its predictions."""
+
+    @property
+    def plan(self) -> ColumnPlan: ...
+
+    def predict_frame(self, frame: pl.DataFrame, level: float) -> pl.DataFrame: ...
+
+    def values(self, frame: pl.DataFrame, level: float) -> Floats:
+        """Each row's prediction, and the lower and upper end of its interval."""
+
+    def labelled(self, table: Table) -> tuple[Labelled, int, int, Table]:
+        """The rows to score, how many lack a target or a weight, and the table with any notes."""
+
+
 def score_table(
-    model: Pipeline, table: Partitioned, level: float
+    model: Predicts, table: Partitioned, level: float
 ) -> tuple[dict[str, float], list[Note]]:
     """The scores, and notes on the reading and on the rows that were left out."""
     binned = table.whole is None and table.rows > _MOST_EXACT_ROWS
@@ -57,10 +73,10 @@ def check_scorable(plan: ColumnPlan, table: Partitioned) -> None:
 
 
 def _sums(
-    model: Pipeline, level: float, target: str | None, binned: bool, cells: Table, first: int
+    model: Predicts, level: float, target: str | None, binned: bool, cells: Table, first: int
 ) -> tuple[dict[str, Any], tuple[Note, ...]]:
     typed = one_table(cells, target, model.plan).table
-    data, unlabelled, idle = usable_rows(typed, model.plan, whole=False)
+    data, unlabelled, idle, typed = model.labelled(typed)
     sums: dict[str, Any] = {"counts": np.array([len(data), unlabelled, idle])}
     if len(data):
         predictions, lower, upper = model.values(data.frame, level).T

@@ -23,7 +23,7 @@ from leastwise.io.passes import Batches, Partitioned
 from leastwise.io.paths import local_path
 from leastwise.io.sources import Source
 from leastwise.io.table import Table
-from leastwise.model.pipeline import Pipeline
+from leastwise.model.scoring import Predicts
 from leastwise.notes import Note, merged
 from leastwise.text import printable
 
@@ -68,7 +68,7 @@ class _Written:
 
 
 def predict_table(
-    model: Pipeline, table: Partitioned, level: float
+    model: Predicts, table: Partitioned, level: float
 ) -> tuple[pl.DataFrame, list[Note]]:
     frames, notes = table.noted_total(
         "Predicting", partial(_predict, model, level), add, model.plan
@@ -86,7 +86,7 @@ def _flag_notes(flagged: int, total: int) -> list[Note]:
 
 
 def write_predictions(
-    model: Pipeline, table: Partitioned, level: float, destination: Destination
+    model: Predicts, table: Partitioned, level: float, destination: Destination
 ) -> list[Note]:
     """Each partition writes a file of its own, and nothing shows until all of them are done.
 
@@ -146,7 +146,7 @@ def _spool(path: Path | None) -> Iterator[Path]:
 
 
 def _predict(
-    model: Pipeline, level: float, cells: Table, first: int
+    model: Predicts, level: float, cells: Table, first: int
 ) -> tuple[list[pl.DataFrame], tuple[Note, ...]]:
     typed = one_table(cells, None, model.plan).table
     return [model.predict_frame(typed.frame, level)], typed.notes
@@ -156,7 +156,7 @@ def _predict(
 class _Writer:
     """The job of writing one partition. `shown` names the output in messages."""
 
-    model: Pipeline
+    model: Predicts
     level: float
     folder: Path
     shown: str

@@ -6,8 +6,8 @@ A plain string is a paragraph. Every string is text: nothing here is ever read a
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from leastwise.plots.style import BLUE
 from leastwise.report.charts import Chart
-from leastwise.report.style import BLUE
 
 
 @dataclass(frozen=True)
@@ -91,6 +91,14 @@ class Gallery:
 
 
 @dataclass(frozen=True)
+class Image:
+    """A figure, as the Base64 of a PNG."""
+
+    data: str
+    alt: str
+
+
+@dataclass(frozen=True)
 class Folded:
     """Blocks that open on a click, and in print."""
 
@@ -98,7 +106,7 @@ class Folded:
     blocks: Sequence["Block"]
 
 
-Block = str | Heading | Aside | Code | Lines | Bullets | TableBlock | Gallery | Folded
+Block = str | Heading | Aside | Code | Lines | Bullets | TableBlock | Gallery | Image | Folded
 
 
 @dataclass(frozen=True)

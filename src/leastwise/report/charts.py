@@ -9,8 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from leastwise.plots.style import BLUE, MUTED, POINTS
 from leastwise.report.scales import Scale, linear
-from leastwise.report.style import BLUE, MUTED, POINTS
 
 _SIDE = 1000
 _LAYERS = 5  # One path cannot darken itself, so crowded points are dealt into several.

@@ -1,5 +1,6 @@
 """The HTML report: one file, with no script and nothing to fetch."""
 
+from collections.abc import Sequence
 from functools import cache
 from html import escape
 from pathlib import PurePath
@@ -10,7 +11,8 @@ from markupsafe import Markup
 from leastwise.diagnostics.held_out import held_out_rows
 from leastwise.diagnostics.importance import importance
 from leastwise.linalg.threads import serial_blas
-from leastwise.report import style
+from leastwise.plots import style
+from leastwise.report.blocks import Cell, Section
 from leastwise.report.sections import data, drivers, errors, readable, results, tuning
 from leastwise.report.sections.wording import short
 from leastwise.selection import findings
@@ -50,11 +52,33 @@ def _render(outcome: Outcome, contents: bool) -> str:
             data.decisions(outcome),
             results.repeating(outcome),
         ]
+    verdict, source = (
+        list(map(str, findings.verdict(outcome))),
+        PurePath(outcome.table.source.name).name,
+    )
+    return fill_page(
+        outcome.sample.plan.target,
+        source,
+        verdict,
+        results.key_figures(outcome),
+        sections,
+        contents,
+    )
+
+
+def fill_page(
+    target: object,
+    source: str,
+    verdict: list[str],
+    figures: Sequence[Cell],
+    sections: list[Section],
+    contents: bool,
+) -> str:
     return _template().render(
-        target=short(outcome.sample.plan.target),
-        source=PurePath(outcome.table.source.name).name,
-        verdict=[str(note) for note in findings.verdict(outcome)],
-        figures=results.key_figures(outcome),
+        target=short(target),
+        source=source,
+        verdict=verdict,
+        figures=figures,
         sections=[section for section in sections if section.blocks],
         contents=contents,
         version=__version__,

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from leastwise.columns.calendar import YEAR, years_of
 from leastwise.linalg.arrays import Floats
-from leastwise.report.style import scientific
+from leastwise.plots.style import scientific
 
 _MARGIN = 0.04
 _SUFFIXES = ((1e9, "bn"), (1e6, "M"), (1e3, "k"))

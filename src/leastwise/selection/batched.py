@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
 from leastwise.columns.census import usable_batch
 from leastwise.columns.encoding import Encoder
 from leastwise.columns.labelled import Labelled
-from leastwise.columns.training_table import TrainingTable
 from leastwise.features.basis import Basis
 from leastwise.io.batches.partitions import batch_rows
 from leastwise.io.passes import Partitioned
@@ -33,6 +32,27 @@ from leastwise.tuning.held_out import Fold, Validation
 MOST_CELLS_IN_FLIGHT = 1 << 24  # Each batch in flight holds the sums of every part or cluster.
 _SERIAL_BLOCKS = 2000
 Labeller = Callable[[Labelled], Indices]
+
+
+class Sampled(Protocol):
+    """A table with so many usable `rows`, and a `sample` of them."""
+
+    @property
+    def source(self) -> Partitioned: ...
+    @property
+    def rows(self) -> int: ...
+    @property
+    def sample(self) -> Labelled: ...
+
+
+class Steps(Protocol):
+    """The way from a batch's cells to the rows that a solver sees."""
+
+    @property
+    def plan(self) -> ColumnPlan: ...
+    def apply(
+        self, labels: Labeller, function: Callable, merge: Callable, cells: Table, first: int
+    ) -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -71,8 +91,8 @@ class BatchedTraining(Training):
     Each part is cut into `cuts` chunks. `found` keeps those moments, for copies too.
     """
 
-    table: TrainingTable
-    steps: Preparation
+    table: Sampled
+    steps: Steps
     rule: FoldRule
     cuts: int
     found: list[Parts] = field(default_factory=list)
@@ -99,7 +119,7 @@ class BatchedTraining(Training):
 
     @cached_property
     def problem(self) -> Problem:
-        return self.parts.problem(self.prepared.scaling)
+        return self.parts.problem(self.prepared.scaling, None, self.prepared.intercept)
 
     def run(self, function: Callable[[Batch], Any], merge: Callable, by: Units = None) -> Any:
         labels: Labeller = FoldRule().labels
@@ -123,7 +143,11 @@ class BatchedTraining(Training):
             others, own = splits[number]
             train, held = [label for part in others for label in chunks[part]], chunks[own]
             moments = merge_moments([parts.moments[label] for label in held])
-            return Fold(parts.problem(self.prepared.scaling, train), parts.rows(held), moments)
+            return Fold(
+                parts.problem(self.prepared.scaling, train, self.prepared.intercept),
+                parts.rows(held),
+                moments,
+            )
 
         return Validation(self.problem, len(splits), fold)
 
@@ -133,7 +157,11 @@ class BatchedTraining(Training):
         chunks = list(self._gathered(lambda label: label % period).values())
 
         def problem_of(chosen: Indices) -> Problem:
-            return self.parts.problem(self.prepared.scaling, (k for c in chosen for k in chunks[c]))
+            return self.parts.problem(
+                self.prepared.scaling,
+                (k for c in chosen for k in chunks[c]),
+                self.prepared.intercept,
+            )
 
         return len(chunks), problem_of
 
@@ -158,7 +186,7 @@ class BatchedTraining(Training):
 
 
 def _run(
-    source: Partitioned, steps: Preparation, labels: Labeller, function: Callable, merge: Callable
+    source: Partitioned, steps: Steps, labels: Labeller, function: Callable, merge: Callable
 ) -> Any:
     job = partial(steps.apply, labels, function, merge)
     return source.total("Fitting the winner on all rows", job, merge, steps.plan)

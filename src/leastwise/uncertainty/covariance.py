@@ -20,6 +20,18 @@ from leastwise.training import Training, Units
 
 # Past this condition, a plain product with the design leaves fewer than 13 digits.
 _PLAIN_LIMIT = 1e5
+ERRORS = (
+    "robust",
+    "classical",
+    "HC0",
+    "HC1",
+    "HC2",
+    "HC3",
+    "cluster",
+    "CR1",
+    "serial",
+    "bootstrap",
+)
 _UNITS: dict[str, Units] = {"cluster": "cluster", "CR1": "cluster", "serial": "serial"}
 
 

@@ -37,11 +37,15 @@ _ALONE = (
 
 
 def score_sums(batch: Batch, q: Floats, residuals: Floats) -> KeyedSums:
-    """Each unit's score, and then its leverage. The coordinates `q` are overwritten."""
-    leverage = np.einsum("ij,ij->i", q, q)
-    q *= residuals[:, None]
-    scores, leverages = (KeyedSums(batch.labels, part).reduced() for part in (q, leverage))
-    return KeyedSums(scores.keys, np.column_stack([scores.sums, leverages.sums]))
+    """Each unit's score, and then its leverage."""
+    return KeyedSums(batch.labels, row_scores(q, residuals)).reduced()
+
+
+def row_scores(q: Floats, residuals: Floats) -> Floats:
+    scores = np.empty((len(q), q.shape[1] + 1))
+    np.multiply(q, residuals[:, None], out=scores[:, :-1])
+    scores[:, -1] = np.einsum("ij,ij->i", q, q)
+    return scores
 
 
 def dependent_scores(

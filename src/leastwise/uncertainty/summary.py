@@ -28,7 +28,8 @@ class Summary:
     notes
         What to know before relying on the table.
     rows
-        Least squares only; each training row's leverage and Cook's distance.
+        Each training row's fitted value, for a method with coefficients. Least squares and
+        generalised linear models add its leverage and Cook's distance.
     path
         Ridge and LASSO only; the fit at each penalty.
     """

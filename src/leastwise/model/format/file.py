@@ -45,16 +45,16 @@ class _File(_Header):
     model: msgspec.Raw
 
 
-def write_model(model: Pipeline, path: str | os.PathLike[str]) -> None:
+def write_model(model: object, path: str | os.PathLike[str]) -> None:
     # A model does not know its training files, but no table is JSON.
     if (file := model_path(path)).suffix != ".json" or os.path.isdir(local_path(path)):
         refuse_foreign(file, FORMAT, "model")
     write_atomically(file, model_bytes(model))
 
 
-def model_bytes(model: Pipeline) -> bytes:
+def model_bytes(model: object) -> bytes:
     plain = msgspec.to_builtins(model, enc_hook=_plain)
-    check(plain, VERSIONS[-1].MODEL, VERSIONS[-1].PARTS)
+    check(plain, _schema(plain, VERSIONS[-1]), VERSIONS[-1].PARTS)
     body = msgspec.json.encode(plain)
     file = _File(FORMAT, FORMAT_VERSION, __version__, _checksum(body), msgspec.Raw(body))
     return msgspec.json.encode(file) + b"\n"
@@ -65,7 +65,8 @@ def model_path(path: str | os.PathLike[str]) -> Path:
     return path / FILE_NAME if os.path.isdir(path) else path
 
 
-def read_model(path: str | os.PathLike[str], kind: type[Stored]) -> Stored:
+def read_model(path: str | os.PathLike[str], kind: type[Stored], stated: Any) -> Any:
+    """A model of this `kind` or, if it has a formula, a `stated` one."""
     path = model_path(path)
     try:
         if path.stat().st_size > MOST_BYTES:
@@ -94,7 +95,8 @@ def read_model(path: str | os.PathLike[str], kind: type[Stored]) -> Stored:
         file = msgspec.json.decode(text, type=_File)
         if _checksum(bytes(file.model)) != file.checksum:
             raise ValueError("its contents do not match its checksum")
-        return _live(_upgraded(msgspec.json.decode(file.model), file.format_version), kind)
+        plain = _upgraded(msgspec.json.decode(file.model), file.format_version)
+        return _live_stated(plain, stated) if "formula" in plain else _live(plain, kind)
     except LookupError as error:
         raise InputError(
             f"{path} has a part of type {quote(error.args[0])}, which this release does not know. "
@@ -109,8 +111,24 @@ def read_model(path: str | os.PathLike[str], kind: type[Stored]) -> Stored:
 def _upgraded(plain: Plain, version: int) -> Plain:
     for step, schema in enumerate(VERSIONS[version - 1 :]):
         plain = schema.upgrade(plain) if step else plain
-        check(plain, schema.MODEL, schema.PARTS)
+        check(plain, _schema(plain, schema), schema.PARTS)
     return plain
+
+
+def _schema(plain: Plain, version: Any) -> Any:
+    stated = isinstance(plain, dict) and "formula" in plain and version is not v1
+    return version.STATED if stated else version.MODEL
+
+
+def _live_stated(plain: Plain, kind: Any) -> Any:
+    if plain["method"] in METHODS:
+        method_named(plain["method"])
+    model = msgspec.convert(plain, kind, dec_hook=_live_value)
+    try:  # A trial row shows whether the parts fit together.
+        model.try_a_row()
+    except (ValueError, IndexError, KeyError) as error:
+        raise ValueError("its parts do not fit together") from error
+    return model
 
 
 def _live(plain: Plain, kind: type[Stored]) -> Stored:

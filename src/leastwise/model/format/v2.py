@@ -74,6 +74,24 @@ CALIBRATED = record(
 KNOWN = record(CALIBRATED, fingerprints=Array)
 MODEL = record(CALIBRATED, training_rows=int, plan=PLAN, known=KNOWN | None)
 
+NODE = Plain  # {kind, parts, value}, where each of the parts is one too.
+CATEGORY = record(source=NODE, levels=list[str])
+ABSORBED = record(category=CATEGORY, values=Array, variances=Array, groups=Array | None)
+STATED = record(
+    formula=str,
+    method=str,
+    settings=dict[str, float],
+    training_rows=int,
+    plan=PLAN,
+    response=NODE,
+    offset=NODE | None,
+    weights=NODE | None,
+    curve=Part,
+    effects=list_of(ABSORBED),
+    noise=Plain | None,
+    ranges=dict[str, tuple[float, float]],
+)
+
 EFFECTS = record(column=str, values=Array, variances=Array)
 SCALE = record(column=int, knots=Array, values=Array, warped=Array, places=Array)
 COVARIANCE = record(
@@ -89,6 +107,13 @@ PARTS = v1.PARTS | {
         relevance=(Array | None, None),
         units=(Array | None, None),
         usual_weight=(float | None, None),
+    ),
+    "formula": record(
+        numbers=list[NODE],
+        categories=list_of(CATEGORY),
+        splines=list_of(record(input=int, knots=Array, degree=int, mixing=Array, natural=bool)),
+        columns=list_of(record(name=str, term=str, values=list[int], levels=list[tuple[int, int]])),
+        centre=Array,
     ),
     "kernel": record(basis=Part, kernels=KERNELS),
     "levels": record(EFFECTS, levels=list[str], unseen=float, linked=list[str]),

@@ -6,6 +6,7 @@ import polars as pl
 from leastwise.diagnostics.coefficients import coefficients
 from leastwise.diagnostics.effects import MOST_LEVELS, effects
 from leastwise.diagnostics.importance import MOST_INPUTS
+from leastwise.plots.style import BLUE, ORANGE, RULE
 from leastwise.report import scales
 from leastwise.report.blocks import (
     Aside,
@@ -21,7 +22,6 @@ from leastwise.report.charts import Chart
 from leastwise.report.sections.data import known_points, scale_of
 from leastwise.report.sections.one_input import method_blocks
 from leastwise.report.sections.wording import figure, level_name, quoted, sample_note, short
-from leastwise.report.style import BLUE, ORANGE, RULE
 from leastwise.selection.outcome import Outcome
 from leastwise.selection.ranking import metric_name
 from leastwise.text import capital, counted

@@ -8,11 +8,11 @@ from leastwise.diagnostics.held_out import coverage, cross_fitted, is_exact, rel
 from leastwise.diagnostics.shared import running_mean, spaced
 from leastwise.io.column_types import as_text
 from leastwise.io.table import column_of
+from leastwise.plots.style import BLUE, ORANGE, SKY, VERMILION
 from leastwise.report import scales
 from leastwise.report.blocks import Aside, Bar, Block, Cell, Gallery, Heading, Section, TableBlock
 from leastwise.report.charts import Chart, histogram
 from leastwise.report.sections.wording import figure, measured, percentage, sample_note, short
-from leastwise.report.style import BLUE, ORANGE, SKY, VERMILION
 from leastwise.selection.outcome import Outcome
 from leastwise.text import counted
 

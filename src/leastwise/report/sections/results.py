@@ -4,6 +4,7 @@ import polars as pl
 
 from leastwise.diagnostics.search import map_scores
 from leastwise.methods import BLEND
+from leastwise.plots.style import BLUE, RULE, SKY
 from leastwise.report.blocks import (
     Aside,
     Bar,
@@ -18,7 +19,6 @@ from leastwise.report.blocks import (
 from leastwise.report.command import reproduction
 from leastwise.report.sections.readable import members
 from leastwise.report.sections.wording import figure, method_name, percentage, sample_note, variant
-from leastwise.report.style import BLUE, RULE, SKY
 from leastwise.selection import findings
 from leastwise.selection.candidates import MEAN
 from leastwise.selection.choice import FOR_A_LINE, FOR_A_PENALTY

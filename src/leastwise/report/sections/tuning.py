@@ -5,6 +5,7 @@ import polars as pl
 
 from leastwise.diagnostics.refits import learning_curve
 from leastwise.diagnostics.search import tuning_curves
+from leastwise.plots.style import BLUE, INK, ORANGE
 from leastwise.report import scales
 from leastwise.report.blocks import Aside, Block, Gallery, Heading, Section
 from leastwise.report.charts import Chart
@@ -15,7 +16,6 @@ from leastwise.report.sections.wording import (
     sample_note,
     variant,
 )
-from leastwise.report.style import BLUE, INK, ORANGE
 from leastwise.selection.outcome import Outcome
 from leastwise.selection.ranking import metric_name
 from leastwise.text import listing

@@ -5,8 +5,8 @@ import re
 
 from leastwise.families import Family
 from leastwise.maps import map_named
+from leastwise.plots.style import looks
 from leastwise.report.blocks import Aside, Block
-from leastwise.report.style import looks
 from leastwise.selection.outcome import Outcome
 from leastwise.selection.ranking import label_of
 from leastwise.text import capital, listing, number

@@ -32,7 +32,7 @@ _CLOSE_IN_SAMPLE = 100
 @dataclass(frozen=True)
 class _Setting:
     quantile: float
-    centre: Floats
+    centre: Floats | None
     units: Units
 
     def problem(self, rows: Rows, numbers: Indices) -> Programme:
@@ -84,7 +84,12 @@ class _Window(Programme):
 
 
 def solve_quantile_in_batches(
-    run: Pass, count: int, sample: Batch, whitening: Whitening, quantile: float, centre: Floats
+    run: Pass,
+    count: int,
+    sample: Batch,
+    whitening: Whitening,
+    quantile: float,
+    centre: Floats | None,
 ) -> QuantileFit:
     """As `solve_quantile`, for `count` rows with this whitening and this uniform sample.
 
@@ -92,7 +97,9 @@ def solve_quantile_in_batches(
     """
     with serial_blas, np.errstate(all="ignore"):
         rows = sample.rows.dense()
-        setting = _Setting(quantile, centre, Units.of(whitening, rows.y, rows.weights, True))
+        setting = _Setting(
+            quantile, centre, Units.of(whitening, rows.y, rows.weights, centre is not None)
+        )
         few = setting.problem(rows, sample.numbers)
         k = few.k
         close = max(min(_BAND_CELLS // k, _MOST_CLOSE_ROWS), 20 * k)

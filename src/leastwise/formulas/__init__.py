@@ -1,0 +1,1 @@
+"""Formulas as R users write them, compiled to plain data. Nothing in one is ever run as code."""
