@@ -7,7 +7,7 @@ import numpy as np
 
 import leastwise as lw
 from leastwise import experiments
-from leastwise.report import style
+from leastwise.plots import style
 from studies.page import Page, command, num
 
 MEAN, VARIANCE, ROWS = 1.0, 9.0, 10

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import leastwise as lw
-from leastwise.report import style
+from leastwise.plots import style
 from studies.course import CREDIT
 from studies.crowd.frames import CONTIGUOUS, MAPS, RAW, RICHEST, Frames, load
 from studies.crowd.tuning import hyperparameters

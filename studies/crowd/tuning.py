@@ -9,7 +9,7 @@ from sklearn.model_selection import KFold
 
 import leastwise as lw
 from leastwise import experiments
-from leastwise.report import style
+from leastwise.plots import style
 from studies.crowd.frames import CONTIGUOUS, MAPS, RAW, RICHEST, Frames
 from studies.page import Page, num, rising, with_values
 

@@ -9,7 +9,7 @@ from sklearn.model_selection import KFold, ShuffleSplit
 
 import leastwise as lw
 from leastwise import experiments
-from leastwise.report import style
+from leastwise.plots import style
 from studies.housing.local import local_regression, weighted_least_squares
 from studies.page import Page, command, listed, num, rising, with_values
 

@@ -11,7 +11,7 @@ from sklearn.model_selection import KFold
 
 import leastwise as lw
 from leastwise import experiments
-from leastwise.report import style
+from leastwise.plots import style
 from studies.page import Page, num, rising
 
 PENALTY = 1e-5

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from leastwise.report import style
+from leastwise.plots import style
 from studies.page import num
 from studies.polynomial.samples import SHARES, Samples
 

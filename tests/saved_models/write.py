@@ -23,6 +23,10 @@ MODELS = {
     "ridge cross": {"features": "cross", "log_target": True},
     "least-squares linear": {"features": "linear", "log_target": False},
 }
+STATED = {
+    "least-squares absorbed": ("log(sales) ~ poly(size, 2) + day | town", {}),
+    "lasso stated": ("sales ~ ns(size, 3) + town*scale(rain)", {"method": "lasso"}),
+}
 
 
 def sales(rows, seed):
@@ -88,6 +92,8 @@ def main():
         "sales",
         methods="blend",
     ).best
+    for name, (formula, options) in STATED.items():
+        models[name] = lw.regress(formula, training, **options).model
     for name, model in models.items():
         assert model.method == name.split()[0]
         name = name.replace(" ", "-")

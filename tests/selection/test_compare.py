@@ -222,8 +222,9 @@ def test_held_out_error_on_the_reference_tables(reference_data):
         held = pl.Series(np.arange(len(frame)) % 5 == 4)
         train, test = (frame.filter(rows).drop_nulls(target) for rows in (~held, held))
         result = lw.compare(train, target, test=test, folds=3 if name == "ames" else None)
-        assert set(result.ranking["method"]) == {*set(METHODS) - {*ON_REQUEST}, "blend", "mean"}
         low, high = frame[target].min(), frame[target].max()
+        absent = {*ON_REQUEST, *["glm"] * (low < 0)}
+        assert set(result.ranking["method"]) == {*set(METHODS) - absent, "blend", "mean"}
         ends = result.best.predict(test).select("lower", "upper").to_numpy()
         assert low - (high - low) < ends.min() < ends.max() < high + (high - low)
         ratios.append(result.test["rmse"] / peer_error(train, test, target))

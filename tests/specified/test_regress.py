@@ -267,3 +267,18 @@ def test_the_command(tmp_path, monkeypatch, capsys):
     assert "× x^2" in run(
         "regress", "a.csv", "y ~ poly(x, 2)", "--method", "ridge", "--penalty", "0.5"
     )
+
+
+def test_a_term_that_singles_out_zero_counts_has_no_estimate():
+    table = draw(600)
+    table["s"] = (table.k == 0) & (table.z > 1)
+    with pytest.warns(lw.SeparationWarning), pytest.warns(lw.RankWarning, match="s.true"):
+        model = lw.regress("k ~ x + s | t", table, "poisson")
+    assert_frame_equal(model.table, lw.regress("k ~ x | t", table[~table.s], "poisson").table)
+
+
+def test_a_wild_value_is_named_among_many_rows():
+    table = draw(30_000)
+    table.loc[12_345, "x"] = 4321.5
+    with pytest.warns(lw.LeastwiseWarning, match=r"4321.5 \(row 12346\)"):
+        lw.regress("y ~ x + z", table)

@@ -263,7 +263,8 @@ class Regressor(_Parameters, RegressorMixin, BaseEstimator):
 
     def _summarise(self, training: Training, fit: Fit, options: ErrorOptions) -> Summary:
         found = self._method.summary(training, fit, options)
-        if self._method.nonparametric or not training.in_memory:
+        has_them = found.rows is not None and "fitted" in found.rows.columns
+        if has_them or self._method.nonparametric or not training.in_memory:
             return found
         rows = fitted_values(training, fit)
         return replace(

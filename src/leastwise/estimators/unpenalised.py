@@ -70,7 +70,7 @@ class UnpenalisedRegressor(Regressor):
 
     def _summarise(self, training: Training, fit: Any, options: ErrorOptions) -> Summary:
         found = super()._summarise(training, fit, options)
-        if options.errors != "bootstrap":
+        if options.errors != "bootstrap" or fit.rank is None:
             return found
         if "quantile" in found.table.columns:
             raise InputError('errors="bootstrap" is for one quantile at a time.')

@@ -18,6 +18,7 @@ from leastwise.formulas.splines import Spline
 from leastwise.io.column_types import as_text
 from leastwise.linalg.arrays import Floats, Indices, frozen
 from leastwise.linalg.jit import step_kernel
+from leastwise.linalg.threads import spans
 
 
 class Category(msgspec.Struct, frozen=True):
@@ -68,11 +69,12 @@ class Layout(Basis, msgspec.Struct, frozen=True, dict=True, tag="formula"):
                 raise ValueError("a column refers to an input that does not exist")
 
     def inputs(self, frame: pl.DataFrame) -> Floats:
-        X = np.empty((frame.height, len(self.numbers) + len(self.categories)))
-        for j, node in enumerate(self.numbers):
-            X[:, j] = node.numbers(frame)
-        for j, category in enumerate(self.categories, len(self.numbers)):
-            X[:, j] = category.codes(frame)
+        columns: list[np.ndarray] = [node.numbers(frame) for node in self.numbers]
+        columns += [category.codes(frame) for category in self.categories]
+        X = np.empty((frame.height, len(columns)))
+        for part in spans(len(X), 8192):  # A block stays in the cache while its columns are filled.
+            for j, column in enumerate(columns):
+                X[part, j] = column[part]
         return X
 
     def expand(self, X: Floats) -> Floats:

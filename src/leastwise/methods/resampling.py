@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from leastwise.errors import InputError
 from leastwise.features.design import Design
 from leastwise.linalg.arrays import Indices
 from leastwise.linalg.line import Line
@@ -16,6 +17,8 @@ from leastwise.uncertainty.covariance import Covariance, Orthonormal
 
 def bootstrapped(method: Method, training: Training, fit: Fit, basis: Orthonormal) -> Covariance:
     """Rows are resampled with their terms as they are, so the knots stay where they were."""
+    if not training.in_memory:
+        raise InputError('The bootstrap needs all the rows at hand. Use errors="robust".')
     rows, design = training.prepared.rows.dense(), Design(None, training.prepared.intercept)
 
     def refit(chosen: Indices) -> Line | None:

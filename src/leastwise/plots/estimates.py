@@ -30,7 +30,7 @@ def interval_plot(table: pl.DataFrame, title: str, unit: str, zero: bool = True)
 def curve_plot(table: pl.DataFrame, target: str) -> style.Picture:
     """Along the first column or, if that has levels, at each of them."""
     name = table.columns[0]
-    if table.dtypes[0] == pl.String:
+    if table.dtypes[0] == pl.String or len(table) <= 2:
         return interval_plot(table, f"{target} by {name}", target, zero=False)
     figure, (axes,) = style.new_figure()
     _band(axes, table, name)

@@ -144,12 +144,14 @@ class ModelTable:
     def _word(self) -> bytes:
         from docx import Document
         from docx.enum.text import WD_ALIGN_PARAGRAPH
+        from docx.oxml.ns import qn
         from docx.shared import Pt
 
         document, file = Document(), BytesIO()
         table = document.add_table(0, len(self.header), "Light Shading")
         (look,) = table._tbl.tblPr.xpath("w:tblLook")
-        look.attrib.update({key: "1" for key in look.attrib if key.endswith("Band")})  # No stripes.
+        look.attrib.clear()
+        look.set(qn("w:val"), "0620")  # A bold header, and no stripes.
         for row in self.header, *self.estimates, *self.figures:
             for place, (cell, text) in enumerate(zip(table.add_row().cells, row, strict=True)):
                 cell.text = text

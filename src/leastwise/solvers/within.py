@@ -1,6 +1,6 @@
 """Least squares and Poisson regression with absorbed effects, as regressions on swept columns."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from leastwise.solvers.absorbed import TOLERANCE, Absorber
 from leastwise.solvers.least_squares import LeastSquaresFit, solve_least_squares
 
 _ABSORBED = 1e-8  # A column that keeps less of its length lies in the span of the effects.
+_STILL_MOVING = 0.1  # Each step lowers the log of a separated row's mean by about 1.
 _SETTLED, _MOST_STEPS = 1e-5, 60  # Newton's next step is about the square of this one.
 
 
@@ -21,6 +22,7 @@ class Within:
     """The last regression on `swept` rows, and each level's effect.
 
     The `lost` columns are determined by the effects or by earlier columns; with any, that is all.
+    The `separated` rows have no count, and their fit would go on falling for ever.
     """
 
     lost: Indices
@@ -29,6 +31,7 @@ class Within:
     effects: Floats
     converged: bool
     predictors: Floats | None = None
+    separated: Indices = field(default_factory=lambda: np.empty(0, np.intp))
 
     @property
     def coef(self) -> Floats:
@@ -59,11 +62,13 @@ def solve_within(absorber: Absorber, rows: Rows, family: Family | None) -> Withi
             return found
         move = columns[:, -1] + offsets - (found.swept.y - found.swept.X @ found.coef) - predictors
         if step < _SETTLED:
-            # The fit at a row with no count, which is running off to minus infinity, still moves.
+            moving = np.abs(move) > _STILL_MOVING
+            converged = found.converged and not moving.any()
             return replace(
                 found,
                 predictors=predictors + move,
-                converged=found.converged and bool(np.abs(move).max() < 0.1),
+                converged=converged,
+                separated=np.flatnonzero(moving & (y == 0) & (move < 0)),
             )
         for _ in range(30):
             means = family.mean(trial := predictors + move)

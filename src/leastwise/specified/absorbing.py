@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace as amend
 from scipy.special import gammaln
 
-from leastwise.errors import AccuracyWarning, InputError
+from leastwise.errors import AccuracyWarning, InputError, SeparationWarning
 from leastwise.features.design import Design
 from leastwise.features.prepared import raw_coefficients
 from leastwise.formulas.layout import Category, Layout
@@ -41,9 +41,13 @@ _APART = (
     "The levels form {count:,} groups that no row links, so effects can be compared only within a "
     "group. The degrees of freedom count them as linked, which is cautious."
 )
+_SEPARATED = (
+    "Dropped {count:count row} with no count, which some terms or levels fit perfectly "
+    "(separation). "
+    "The estimates of such terms do not exist, and the others are not changed by this."
+)
 _DOUBT = Note(
-    "The absorbed effects did not settle. Their levels may be too weakly linked or, with counts, "
-    "some terms may single out rows that are all zero. Drop such levels or terms."
+    "The absorbed effects did not settle: their levels are too weakly linked. Absorb fewer."
 )
 
 
@@ -78,6 +82,16 @@ def fit_absorbed(
             dropped + [layout.columns[j].name for j in found.lost],
             without(layout, found.lost),
         )
+
+    if len(found.separated):
+        rest = sample.without(sample.places[found.separated])
+        data = replace(
+            data, rows=len(rest), sample=rest, dropped=data.dropped + len(found.separated)
+        )
+        again = fit_absorbed(statement, choices, options, data, layout)
+        again.fit.cautions[SeparationWarning] = Note(_SEPARATED, count=len(sample) - len(rest))
+        again.statistics["singletons"] += idle
+        return replace(again, dropped=(*dropped, *again.dropped), notes=notes + again.notes)
 
     groups, design = cluster_codes(statement.clusters, sample.frame), Design(None, False)
     training = Training(design, design.prepare(found.swept), next(iter(groups), None))

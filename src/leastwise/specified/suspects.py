@@ -14,7 +14,7 @@ from leastwise.notes import Note
 from leastwise.specified.rows import Complete
 from leastwise.specified.statement import Statement
 
-_ROWS, _FEWEST = 4000, 8
+_ROWS, _FEWEST = 2000, 8
 _CODE = (
     "Column {column} holds {codes:listed}, which lies far outside its other values and may be a "
     "code for a missing one. It was fitted as a number; if it is a code, pass --missing {first}."

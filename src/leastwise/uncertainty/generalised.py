@@ -68,7 +68,11 @@ class LikelihoodInference:
         return found if options.units or estimated else replace(found, freedom=np.inf)
 
     def influence(self) -> dict[str, Any]:
-        return {name: own for name, own in self.working.influence().items() if name != "residual"}
+        return {
+            name: own
+            for name, own in self.working.influence().items()
+            if name not in ("fitted", "residual")
+        }
 
 
 def likelihood_statistics(training: Training, fit: LinkedLine, rank: float) -> dict[str, float]:

@@ -12,7 +12,7 @@ from leastwise.linalg.arrays import Floats
 from leastwise.linalg.batches import Batch, KeyedSums, add_by_name, merge_all
 from leastwise.linalg.moments import target_moments
 from leastwise.linalg.threads import parallel_map, spans
-from leastwise.solvers.least_squares import LeastSquaresFit, exact_residuals
+from leastwise.solvers.least_squares import CELLS_TOO_FEW_TO_COST, LeastSquaresFit, exact_residuals
 from leastwise.training import Training
 from leastwise.uncertainty.covariance import (
     Coordinates,
@@ -25,13 +25,13 @@ from leastwise.uncertainty.dependent import dependent_scores, row_scores
 
 # A row with less slack than this is fitted exactly whatever its target.
 SMALLEST_SLACK = 1e-10
-_BLOCK_CELLS = 1 << 18
+_BLOCK_CELLS, _MOST_CANCELLED = 1 << 18, 300
 _SLACK_POWERS = {"HC0": 0.0, "HC1": 0.0, "HC2": 0.5, "HC3": 1.0}
 
 
 @dataclass(frozen=True)
 class _Influence:
-    """The number, residual, weighted residual and leverage of the `most` influential rows."""
+    """The number, fit, residual, weighted residual and leverage of the `most` influential rows."""
 
     columns: Floats
     most: int
@@ -119,13 +119,14 @@ class Inference:
         )
 
     def influence(self) -> dict[str, Any]:
-        numbers, residuals, weighted, leverage = self.sums["influence"].columns
+        numbers, fitted, residuals, weighted, leverage = self.sums["influence"].columns
         slack = np.where(1 - leverage < SMALLEST_SLACK, np.nan, 1 - leverage)
         with np.errstate(divide="ignore", invalid="ignore"):
             scaled = weighted / np.sqrt(self.variance * slack)
             cook = scaled**2 * leverage / (slack * self.rank)
         return {
             "row": numbers.astype(np.intp),
+            "fitted": fitted,
             "residual": residuals,
             "standardized_residual": scaled,
             "leverage": leverage,
@@ -187,6 +188,17 @@ def _sums(
     return sums
 
 
+def _residuals(batch: Batch, fit: LeastSquaresFit, compensated: bool) -> Floats:
+    """Plain arithmetic keeps 13 digits, unless the residuals are what a cancellation left."""
+    rows, line = batch.rows, fit.line
+    if not compensated and len(rows) * rows.width > CELLS_TOO_FEW_TO_COST:
+        residuals = rows.y - line.predict(rows.X)
+        sizes = np.abs(rows.X[:100] - line.centre) @ np.abs(line.coef) + abs(line.level)
+        if sizes.mean() < _MOST_CANCELLED * np.median(np.abs(residuals[:100])):
+            return residuals
+    return exact_residuals(rows, batch.low, fit.centre, fit.solution)[0]
+
+
 def _block_sums(
     coordinates: Coordinates,
     fit: LeastSquaresFit,
@@ -196,7 +208,7 @@ def _block_sums(
     batch: Batch,
 ) -> dict[str, Any]:
     q, y, weights = coordinates(batch), batch.rows.targets(), batch.rows.row_weights()
-    residuals = exact_residuals(batch.rows, batch.low, fit.centre, fit.solution)[0]
+    residuals = _residuals(batch, fit, coordinates.compensated)
     roots, leverage = np.sqrt(weights), np.einsum("ij,ij->i", q, q)
     weighted = residuals if options.frequencies else roots * residuals
     if options.frequencies:
@@ -204,7 +216,9 @@ def _block_sums(
     sums: dict[str, Any] = {"squares": weights @ residuals**2, "ones": roots @ q}
     sums["log_weights"] = 0.0 if batch.rows.weights is None else np.log(weights).sum()
     if each_row:
-        sums["influence"] = [np.array([batch.numbers, residuals, weighted, leverage])]
+        sums["influence"] = [
+            np.array([batch.numbers, y - residuals, residuals, weighted, leverage])
+        ]
     sums |= {"target": target_moments(y, weights), "fitted": (roots * (y - origin)) @ q}
     if options.units:
         sums["scores"] = [row_scores(q, roots * residuals)]
