@@ -51,7 +51,9 @@ def test_no_default_of_ours_changes_a_saved_model(file, monkeypatch):
 def test_each_version_has_every_method_and_map_of_its_time(version):
     files = [json.loads(file.read_text()) for file in (HERE / f"version-{version}").glob("*.json")]
     assert {file["format_version"] for file in files} == {version}
-    methods, maps = ({file["model"][key] for file in files} for key in ("method", "features"))
+    chosen = [file["model"] for file in files if "formula" not in file["model"]]
+    assert (len(chosen) < len(files)) == (version > 1)
+    methods, maps = ({model[key] for model in chosen} for key in ("method", "features"))
     count = len([*METHODS, "blend"]), len([*MAPS, "mixed"])
     assert (len(methods - {"mean"}), len(maps - {"none"})) == ((6, 7) if version == 1 else count)
     assert "mean" in methods
