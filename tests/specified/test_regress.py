@@ -282,3 +282,9 @@ def test_a_wild_value_is_named_among_many_rows():
     table.loc[12_345, "x"] = 4321.5
     with pytest.warns(lw.LeastwiseWarning, match=r"4321.5 \(row 12346\)"):
         lw.regress("y ~ x + z", table)
+
+
+def test_a_no_break_space_makes_no_new_level():
+    table = draw().assign(g=lambda own: "New " + own.g)
+    typed = table.assign(g=table.g.where(table.index % 7 > 0, table.g.str.replace(" ", "\xa0")))
+    assert_frame_equal(lw.regress("y ~ g", typed).table, lw.regress("y ~ g", table).table)

@@ -96,7 +96,12 @@ class Node(msgspec.Struct, frozen=True, omit_defaults=True):
         """Its values as they tell levels apart, in whatever type. `a:b` has one for each pair."""
         node = self.bare()
         if node.kind == "name":
-            return column_of(frame, str(node.value))
+            cells = column_of(frame, str(node.value))  # A no-break space makes no new level.
+            return (
+                cells.str.replace_all("\xa0", " ", literal=True)
+                if cells.dtype == pl.String
+                else cells
+            )
         if node.kind in ":^" and all(part.bare().kind in ("name", ":", "^") for part in node.parts):
             return as_text(node.parts[0].keys(frame)) + ":" + as_text(node.parts[1].keys(frame))
         values = pl.Series(node.numbers(frame), nan_to_null=True)
