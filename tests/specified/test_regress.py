@@ -1,6 +1,7 @@
 """Formulas, their rows, their effects and their saved models."""
 
 import json
+import pickle
 import sys
 from fractions import Fraction
 
@@ -288,3 +289,10 @@ def test_a_no_break_space_makes_no_new_level():
     table = draw().assign(g=lambda own: "New " + own.g)
     typed = table.assign(g=table.g.where(table.index % 7 > 0, table.g.str.replace(" ", "\xa0")))
     assert_frame_equal(lw.regress("y ~ g", typed).table, lw.regress("y ~ g", table).table)
+
+
+def test_a_pickled_fit_still_knows_that_it_has_no_errors():
+    model = lw.regress("y ~ x + g", draw(), method="ridge", penalty=5)
+    copy = pickle.loads(pickle.dumps(model))
+    assert_frame_equal(copy.slopes(), model.slopes())
+    assert repr(copy) == repr(model)

@@ -11,7 +11,6 @@ from leastwise.formulas.expressions import undone
 from leastwise.specified.effects import curve_of, slopes_of
 from leastwise.specified.fitted import Fitted
 from leastwise.specified.hypotheses import term_tests
-from leastwise.specified.sampling import UNKNOWN
 from leastwise.text import capital, counted, number
 from leastwise.uncertainty.summary import INTERCEPT
 
@@ -41,7 +40,7 @@ def title(fitted: Fitted) -> str:
         f", {name.replace('_', ' ')} {number(value)}" for name, value in settings.items()
     )
     text += f", on {counted(fitted.data.rows, 'row')}."
-    if fitted.sampling is UNKNOWN:
+    if not fitted.sampling.has_errors:
         return text + " A penalty biases the estimates, so they have no errors." * bool(
             len(fitted.estimates)
         )

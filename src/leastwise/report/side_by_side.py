@@ -12,7 +12,6 @@ from leastwise.io.paths import local_path
 from leastwise.io.writing import write_atomically
 from leastwise.report.regression import FIGURES
 from leastwise.specified.fitted import Fitted
-from leastwise.specified.sampling import UNKNOWN
 from leastwise.text import listing, number, printable
 
 _STARS = (0.05, 0.01, 0.001)
@@ -63,7 +62,7 @@ class ModelTable:
         kinds: dict[str, list[str]] = {}
         for name, fit in models.items():
             kinds.setdefault(
-                "absent" if fit.sampling is UNKNOWN else fit.sampling.description, []
+                "absent" if not fit.sampling.has_errors else fit.sampling.description, []
             ).append(name)
         told = "; ".join(
             kind if len(kinds) == 1 else f"{kind} in {listing(names)}"

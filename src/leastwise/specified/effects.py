@@ -13,7 +13,6 @@ from leastwise.io.names import find_name
 from leastwise.linalg.arrays import Floats
 from leastwise.linalg.threads import spans
 from leastwise.specified.fitted import Fitted
-from leastwise.specified.sampling import UNKNOWN
 
 _POINTS, _BLOCK_CELLS = 101, 1 << 21
 _STEP = 2e-5  # Of an input's spread. A central difference then keeps about ten digits.
@@ -54,13 +53,10 @@ def curve_of(
     line = fitted.fit.curve.predict(X) + (
         statement.offset.numbers(points) if statement.offset else 0.0
     )
-    errors = (
-        line * np.nan
-        if sampling is UNKNOWN
-        else np.sqrt(sampling.spread.variance(terms := fitted.layout.expand(X)))
-    )
+    terms = fitted.layout.expand(X)
+    errors = np.sqrt(sampling.spread.variance(terms)) if sampling.has_errors else line * np.nan
     if separation := vars(fitted.fit).get("separation"):
-        errors[separation.moves(fitted.layout.expand(X) if sampling is UNKNOWN else terms)] = np.nan
+        errors[separation.moves(terms)] = np.nan
     found = sampling.rows(line, errors, level)
 
     def back(values: Floats) -> Floats:
@@ -117,7 +113,7 @@ def slopes_of(fitted: Fitted, level: float) -> pl.DataFrame:
     table = np.array(found).reshape(len(names), len(fitted.layout.columns) + 2)
     errors = (
         table[:, 0] * np.nan
-        if fitted.sampling is UNKNOWN
+        if not fitted.sampling.has_errors
         else np.linalg.norm(table[:, 1:] @ fitted.sampling.spread.loadings, axis=1)
     )
     return fitted.sampling.rows(table[:, 0], errors, level).insert_column(
@@ -138,7 +134,7 @@ def _averaged(
         fitted.choices.family,
         np.zeros(len(fitted.layout.columns) + 2),
     )
-    centre = 0.0 if fitted.sampling is UNKNOWN else fitted.sampling.spread.centre
+    centre = 0.0 if not fitted.sampling.has_errors else fitted.sampling.spread.centre
 
     def at(part: slice, own: pl.Series) -> Floats:
         X = layout.inputs(frame[part].with_columns(own[part]))

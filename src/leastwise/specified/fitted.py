@@ -13,7 +13,7 @@ from leastwise.model.stated import Absorbed
 from leastwise.notes import Note
 from leastwise.specified.choices import Choices
 from leastwise.specified.rows import Complete
-from leastwise.specified.sampling import UNKNOWN, Sampling
+from leastwise.specified.sampling import Sampling
 from leastwise.specified.statement import Statement
 from leastwise.training import Training
 from leastwise.uncertainty.covariance import ErrorOptions
@@ -61,7 +61,7 @@ class Fitted:
         estimates = self.estimates[self.shown, None]
         return (
             estimates * np.nan
-            if self.sampling is UNKNOWN
+            if not self.sampling.has_errors
             else self.sampling.root[self.shown] + 0 * estimates
         )
 

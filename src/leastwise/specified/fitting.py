@@ -140,16 +140,19 @@ def _covariance(
             inference.covariance,
             lambda used: inference.statistics(used) | inference.likelihood(),
         )
+    return method.covariance(training, fit, options)[0], lambda used: _figures(training, fit)
+
+
+def _figures(training: Training, fit: Any) -> dict[str, float]:
     figures = {"n": len(training), "rank": fit.rank, "df_residual": len(training) - fit.rank}
-    if choices.family:
-        figures |= likelihood_statistics(training, fit.line, fit.rank)
-    else:
-        figures |= (
-            fit.settings
-            | fit.options
-            | {name: vars(fit)[name] for name in {"scale"} & vars(fit).keys()}
-        )
-    return method.covariance(training, fit, options)[0], lambda used: figures
+    if fit.family:
+        return figures | likelihood_statistics(training, fit.line, fit.rank)
+    return (
+        figures
+        | fit.settings
+        | fit.options
+        | ({"scale": fit.scale} if hasattr(fit, "scale") else {})
+    )
 
 
 def _posterior(training: Training, fit: Fit) -> Sampling:

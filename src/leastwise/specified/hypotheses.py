@@ -13,7 +13,6 @@ from leastwise.errors import InputError
 from leastwise.formulas.grammar import parse_expression
 from leastwise.linalg.arrays import Floats
 from leastwise.specified.fitted import Fitted
-from leastwise.specified.sampling import UNKNOWN
 from leastwise.text import number, printable, quote, quote_all, suggestion
 from leastwise.uncertainty.summary import INTERCEPT, tidy
 
@@ -74,7 +73,7 @@ def contrasts(fitted: Fitted, text: str | Sequence[str], level: float) -> pl.Dat
 
 
 def _check_errors(fitted: Fitted, tests: bool) -> None:
-    if fitted.sampling is UNKNOWN or (tests and not fitted.sampling.tests):
+    if not fitted.sampling.has_errors or (tests and not fitted.sampling.tests):
         raise InputError(
             f"A fit by {fitted.choices.name} has no tests, as its estimates are shrunk. Use a "
             "method without a penalty."

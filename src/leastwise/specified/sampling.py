@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.special import stdtr, stdtrit
 
 from leastwise.formulas.expressions import Node
 from leastwise.formulas.levels import coded
 from leastwise.linalg.arrays import Floats, Indices
 from leastwise.linalg.spread import Spread
 from leastwise.training import Training
-from leastwise.uncertainty.covariance import Covariance, square_root
+from leastwise.uncertainty.covariance import Covariance, square_root, t_tests
 from leastwise.uncertainty.summary import tidy
 
 
@@ -41,22 +40,26 @@ class Sampling:
             freedom = float(np.nanmin(found.freedoms))
         return cls(spread, root, freedom, found.description, found.freedoms, found.notes)
 
+    @property
+    def has_errors(self) -> bool:
+        return bool(self.description)
+
     def rows(
         self, estimates: Floats, errors: Floats, level: float, freedom: Any = None
     ) -> pl.DataFrame:
         """The columns of a table of estimates."""
         freedom = self.freedom if freedom is None else freedom
         errors = np.where(np.isnan(freedom + estimates), np.nan, errors)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            statistic = estimates / errors if self.tests else errors * np.nan
-        margin = stdtrit(freedom, (1 + level) / 2) * errors
-        tests = {"statistic": statistic, "p_value": 2 * stdtr(freedom, -np.abs(statistic))}
+        statistic, p_value, lower, upper = t_tests(estimates, errors, freedom, level)
+        if not self.tests:
+            statistic = p_value = errors * np.nan
         return tidy(
             estimate=estimates,
             std_error=errors,
-            **tests,
-            lower=estimates - margin,
-            upper=estimates + margin,
+            statistic=statistic,
+            p_value=p_value,
+            lower=lower,
+            upper=upper,
         )
 
 

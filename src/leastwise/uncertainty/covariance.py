@@ -165,15 +165,23 @@ class Covariance:
         """Standard errors, t, two-sided p and the ends of confidence intervals."""
         freedom = self.freedom if self.freedoms is None else self.freedoms
         errors = np.where(np.isnan(freedom), np.nan, self.basis.standard_errors(self.root))
-        with np.errstate(divide="ignore", invalid="ignore"):
-            t = estimates / errors
-        margin = stdtrit(freedom, (1 + level) / 2) * errors
-        tests = {"std_error": errors, "t": t, "p_value": 2 * stdtr(freedom, -np.abs(t))}
+        t, p_value, lower, upper = t_tests(estimates, errors, freedom, level)
+        tests = {"std_error": errors, "t": t, "p_value": p_value}
         tests |= {} if self.freedoms is None else {"df": self.freedoms}
-        return tests | {"lower": estimates - margin, "upper": estimates + margin}
+        return tests | {"lower": lower, "upper": upper}
 
     def sentence(self, level: float) -> str:
         return f"Standard errors are {self.description}; intervals are {100 * level:g}%."
+
+
+def t_tests(
+    estimates: Floats, errors: Floats, freedom: Floats | float, level: float
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """Each estimate's t, its two-sided p, and the ends of its interval."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        t = estimates / errors
+    margin = stdtrit(freedom, (1 + level) / 2) * errors
+    return t, 2 * stdtr(freedom, -np.abs(t)), estimates - margin, estimates + margin
 
 
 def square_root(matrix: Floats, symmetric: bool = False) -> Floats:
